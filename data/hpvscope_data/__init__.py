@@ -1,0 +1,1 @@
+"""Shipped weights with their model cards, code tables and presets."""

@@ -1,0 +1,1 @@
+"""The hpvscope engine: slides and clinical tables in, markers and statistics out."""
