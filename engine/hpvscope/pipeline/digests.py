@@ -1,0 +1,34 @@
+"""Short hashes for cache keys."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from hpvscope import __version__
+
+_LENGTH = 20
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return value.tolist()
+        return [str(value.dtype), value.shape, hashlib.sha256(np.ascontiguousarray(value)).hexdigest()]
+    raise TypeError(f"{type(value).__name__} cannot be part of a cache key")
+
+
+def digest(*parts: object) -> str:
+    """Of JSON values, settings and arrays, under this version of hpvscope."""
+    return hashlib.sha256(json.dumps([__version__, parts], default=_plain, sort_keys=True).encode()).hexdigest()[
+        :_LENGTH
+    ]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
