@@ -1,0 +1,177 @@
+"""TIFF slides: tiffslide finds the scan, its levels and its scale; tiles are decoded here, one by one.
+
+Decoding tiles directly lets JPEG come out at a half, a quarter or an eighth of its size for less work, and shows
+missing tiles as glass.
+"""
+
+import threading
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tiffslide
+from lxml import etree
+from PIL import Image
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+
+from hpvscope.slides.sources.base import (
+    CONVERT_ADVICE,
+    MAX_UNTILED_PX,
+    Level,
+    Pixels,
+    Source,
+    Unsupported,
+    check_size,
+    on_white,
+    stored_levels,
+)
+
+_CACHE_BYTES = 128 << 20
+_JPEG_REDUCTIONS = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+# Aperio stores RGB, not YCbCr, in its JPEG tiles and says so only in the TIFF header. This marker tells the decoder.
+_ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+_LENGTH_UM = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "micron": 1.0, "\\u00B5m": 1.0, "mm": 1e3}
+
+
+class TiffSource(Source):
+    name = "tiffslide"
+
+    def __init__(self, path: Path) -> None:
+        # An open file, because tiffslide reads a name as a URL.
+        self._file = path.open("rb")
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # about metadata that is not used
+                self._describe(tiffslide.TiffSlide(self._file), path.stat().st_size)
+        except BaseException:
+            self._file.close()
+            raise
+        self._lock = threading.Lock()
+        tile_bytes = 3 * self._pages[0].chunks[0] * self._pages[0].chunks[1]
+        self._tile = lru_cache(maxsize=max(1, _CACHE_BYTES // tile_bytes))(self._decode)
+
+    def _describe(self, slide: tiffslide.TiffSlide, file_bytes: int) -> None:
+        tiff = slide.ts_tifffile
+        first: Any = tiff.pages.first
+        check_size(first.imagewidth, first.imagelength, tiled=first.is_tiled)
+        if tiff.is_bif or tiff.is_scn:
+            raise ValueError("its tiles cannot be placed without the vendor's layout")
+        _check_color(tiff)
+        self._pages: list[Any] = [level.keyframe for level in tiff.series[0].levels]
+        for page in self._pages:
+            _check_tiles(page, file_bytes)
+        stored = stored_levels([(page.imagewidth, page.imagelength) for page in self._pages])
+        self.levels = stored + [reduced for level in stored for reduced in self._reduced_levels(level)]
+        self.description = first.description
+        self.has_icc_profile = first.iccprofile is not None
+        self.stated_mpp = _stated_mpp(slide)
+
+    def _reduced_levels(self, level: Level) -> list[Level]:
+        page = self._pages[level.index]
+        return [
+            Level(level.index, -(-level.width_px // by), -(-level.height_px // by), level.downsample * by, by)
+            for by in (2, 4, 8)
+            if _is_color_jpeg(page) and page.chunks[0] % by == page.chunks[1] % by == 0
+        ]
+
+    def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
+        page = self._pages[level.index]
+        tile_height, tile_width = (side // level.reduction for side in page.chunks[:2])
+        columns = -(-page.imagewidth // page.chunks[1])
+        region = np.full((height, width, 3), 255, np.uint8)
+        for row in range(y // tile_height, (y + height - 1) // tile_height + 1):
+            for column in range(x // tile_width, (x + width - 1) // tile_width + 1):
+                tile = self._tile(level, row * columns + column)
+                if tile is not None:
+                    left, top = column * tile_width - x, row * tile_height - y
+                    part = tile[max(0, -top) : height - top, max(0, -left) : width - left]
+                    region[max(0, top) :, max(0, left) :][: part.shape[0], : part.shape[1]] = part
+        return region
+
+    def _decode(self, level: Level, index: int) -> Pixels | None:
+        page = self._pages[level.index]
+        if page.planarconfig == 2:
+            per_plane = len(page.dataoffsets) // page.samplesperpixel
+            indexes = range(index, len(page.dataoffsets), per_plane)
+        else:
+            indexes = range(index, index + 1)
+        encoded = [self._bytes(page, each) for each in indexes]
+        if not all(encoded):
+            return None
+        if _is_color_jpeg(page):
+            return _decode_jpeg(encoded[0], page, level.reduction)
+        planes = [
+            page.decode(data, each, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0][0]
+            for data, each in zip(encoded, indexes, strict=True)
+        ]
+        tile = np.concatenate(planes, axis=2)
+        return on_white(Image.fromarray(tile)) if tile.shape[2] == 4 else tile
+
+    def _bytes(self, page: Any, index: int) -> bytes:
+        with self._lock:
+            self._file.seek(page.dataoffsets[index])
+            return self._file.read(page.databytecounts[index])
+
+    def close(self) -> None:
+        self._tile.cache_clear()
+        self._file.close()
+
+
+def _is_color_jpeg(page: Any) -> bool:
+    whole_streams = page.compression == COMPRESSION.JPEG and page.jpegheader is None  # NDPI cuts one stream up
+    return bool(whole_streams and page.planarconfig == 1 and page.samplesperpixel == 3)
+
+
+def _decode_jpeg(data: bytes, page: Any, reduction: int) -> Pixels:
+    marker = _ADOBE_RGB_MARKER if page.photometric == PHOTOMETRIC.RGB else b""
+    tables = page.jpegtables[2:-2] if page.jpegtables else b""
+    stream = np.frombuffer(data[:2] + marker + tables + data[2:], np.uint8)
+    tile = cv2.imdecode(stream, _JPEG_REDUCTIONS[reduction] | cv2.IMREAD_IGNORE_ORIENTATION)
+    if tile is None:
+        raise ValueError("a JPEG tile is damaged")
+    return np.asarray(cv2.cvtColor(tile, cv2.COLOR_BGR2RGB))
+
+
+def _check_color(tiff: TiffFile) -> None:
+    series = tiff.series[0]
+    page = series.keyframe
+    if page.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or page.samplesperpixel not in (3, 4):
+        raise Unsupported(
+            "holds gray or separate channels, as a fluorescence scan or a mask does, and is not an RGB brightfield "
+            "scan. If it is H&E, export it as 8-bit RGB."
+        )
+    if series.dtype != np.uint8:
+        raise Unsupported(f"has {series.dtype} pixels, not the 8 bits of a brightfield scan. Export it as 8-bit RGB.")
+    if series.ndim != 3:
+        raise Unsupported("holds a stack of images, such as focal planes. Export the sharpest one alone.")
+
+
+def _check_tiles(page: Any, file_bytes: int) -> None:
+    if page.is_tiled and page.tilewidth * page.tilelength > MAX_UNTILED_PX:
+        raise Unsupported(f"has tiles of over {MAX_UNTILED_PX:,} pixels. {CONVERT_ADVICE}")
+    ends = np.add(page.dataoffsets, page.databytecounts, dtype=np.float64)
+    if len(ends) < np.prod(page.chunked) or ends.max() > file_bytes:
+        raise Unsupported("is cut short, as after an interrupted copy. Copy it again.")
+
+
+def _stated_mpp(slide: tiffslide.TiffSlide) -> tuple[float, float] | None:
+    tiff = slide.ts_tifffile
+    if tiff.is_ome:
+        parser = etree.XMLParser(resolve_entities=False, encoding="utf-8")
+        pixels = etree.fromstring((tiff.ome_metadata or "").encode(), parser).find(".//{*}Pixels")
+        unit_um = _LENGTH_UM.get(pixels.get("PhysicalSizeXUnit", "µm"))
+        if unit_um and pixels.get("PhysicalSizeX") and pixels.get("PhysicalSizeY"):
+            return float(pixels.get("PhysicalSizeX")) * unit_um, float(pixels.get("PhysicalSizeY")) * unit_um
+    if unit_um := _LENGTH_UM.get((tiff.imagej_metadata or {}).get("unit", "")):
+        per_unit_x, per_unit_y = tiff.pages.first.resolution
+        return unit_um / per_unit_x, unit_um / per_unit_y
+    # Scanners set to a European locale write a decimal comma.
+    x, y = (str(slide.properties.get(f"tiffslide.mpp-{axis}") or "").replace(",", ".") for axis in "xy")
+    return (float(x), float(y)) if x and y else None
