@@ -1,0 +1,1 @@
+"""The web server: who may connect, and how it starts."""

@@ -1,0 +1,1 @@
+"""The slide viewer: tiles, layers over them, and still pictures for reports."""
