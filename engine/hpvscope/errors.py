@@ -9,6 +9,10 @@ class InputError(HpvscopeError):
     """Bad input. The message names the file, the column or row, and the remedy."""
 
 
+class NewerFormat(InputError):
+    """A newer hpvscope wrote this file, so this one must neither read nor replace it."""
+
+
 class NotEstimable(HpvscopeError):
     """The data cannot support this statistic or model. The message is the reason."""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hpvscope.errors import InputError
+from hpvscope.errors import NewerFormat
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -32,7 +32,7 @@ def write_text(target: Path, text: str) -> None:
 
 def check_format(source: Path, found: int, supported: int) -> None:
     if found > supported:
-        raise InputError(
+        raise NewerFormat(
             f"{source} was written by a newer hpvscope (format {found}; this one reads up to {supported}). "
             "Upgrade hpvscope to open it."
         )

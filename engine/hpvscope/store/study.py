@@ -102,6 +102,9 @@ class Study:
         with self._connection() as connection:
             return connection.execute(query, parameters).pl()
 
+    def patient_counts(self) -> pl.DataFrame:
+        return self.sql("SELECT cohort, count(*) AS patients FROM patients GROUP BY cohort")
+
     def slide(self, slide_id: str) -> StoredSlide:
         from hpvscope.pipeline.slide_keys import SlideFiles
 

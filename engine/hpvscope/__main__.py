@@ -1,0 +1,6 @@
+"""The headless command line."""
+
+from hpvscope.cli.app import main
+
+if __name__ == "__main__":
+    main()
