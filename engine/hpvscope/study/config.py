@@ -32,7 +32,7 @@ class SlideFacts(Settings):
 class Cohort(CohortTables):
     slides: str | None = None
     slide_table: str | None = None
-    slide: dict[str, SlideFacts] = {}  # by file name or pattern
+    slide: dict[str, SlideFacts] = Field(default_factory=dict)  # by file name or pattern
     patient_pattern: re.Pattern[str] | None = None
     all_specimens: bool = False
     embeddings: str | None = None
