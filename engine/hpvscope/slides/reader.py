@@ -32,6 +32,7 @@ class Slide:
         self.simulated = SIMULATED_MARK in source.description
         self.fluorescence = source.fluorescence
         self.has_icc_profile = source.has_icc_profile
+        self.scan_origin_px = source.scan_origin_px
         self.mpp_problem = None if mpp is not None else _mpp_problem(source.stated_mpp)
         self.mpp, self.mpp_source = mpp, "missing" if mpp is None else "override"
         if mpp is None and source.stated_mpp and not self.mpp_problem:

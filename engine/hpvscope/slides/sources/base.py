@@ -39,6 +39,7 @@ class Source(ABC):
     description: str = ""
     fluorescence: bool = False
     has_icc_profile: bool = False
+    scan_origin_px: tuple[int, int] = (0, 0)  # where QuPath puts its (0, 0), in formats with empty borders
 
     @abstractmethod
     def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:

@@ -17,6 +17,7 @@ class OpenSlideSource(Source):
         self.levels = stored_levels(list(self._slide.level_dimensions))
         self.description = properties.get("openslide.comment", "")
         self.has_icc_profile = "openslide.icc-size" in properties
+        self.scan_origin_px = int(properties.get("openslide.bounds-x", 0)), int(properties.get("openslide.bounds-y", 0))
         self.fluorescence = any(
             "Illumination" in name and "fluorescence" in value.lower() for name, value in properties.items()
         )

@@ -6,13 +6,13 @@ missing tiles as glass.
 
 import threading
 import warnings
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import tiffslide
+from cachetools import LRUCache, cached
 from lxml import etree
 from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
@@ -29,7 +29,7 @@ from hpvscope.slides.sources.base import (
     stored_levels,
 )
 
-_CACHE_BYTES = 128 << 20
+_CACHE_BYTES, _ENTRY_BYTES = 128 << 20, 1000
 _JPEG_REDUCTIONS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -55,7 +55,9 @@ class TiffSource(Source):
             raise
         self._lock = threading.Lock()
         tile_bytes = 3 * self._pages[0].chunks[0] * self._pages[0].chunks[1]
-        self._tile = lru_cache(maxsize=max(1, _CACHE_BYTES // tile_bytes))(self._decode)
+        capacity = max(_CACHE_BYTES, tile_bytes + _ENTRY_BYTES)
+        tiles: LRUCache[Any, Any] = LRUCache(capacity, lambda tile: getattr(tile, "nbytes", 0) + _ENTRY_BYTES)
+        self._tile = cached(tiles, lock=threading.Lock())(self._decode)
 
     def _describe(self, slide: tiffslide.TiffSlide, file_bytes: int) -> None:
         tiff = slide.ts_tifffile
