@@ -1,0 +1,77 @@
+"""The Streamlit script: navigation, the one selection, and the page that is open."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+import streamlit as st
+
+from hpvscope_dashboard.components import messages
+from hpvscope_dashboard.components.masthead import masthead
+from hpvscope_dashboard.components.sidebar import selection_cautions, selection_sidebar
+from hpvscope_dashboard.state import navigation
+from hpvscope_dashboard.state.context import Context
+from hpvscope_dashboard.state.study import OpenStudy, current
+
+
+@dataclass(frozen=True)
+class Page:
+    """`views/<path>.py` draws it, and is imported when the page is first opened."""
+
+    path: str
+    title: str
+    needs_patients: bool = True
+
+
+SETUP = Page("setup", "Setup", needs_patients=False)
+PAGES = (
+    Page("cohort", "Cohort", needs_patients=False),
+    Page("hpv", "HPV detection"),
+    Page("survival", "Survival"),
+    Page("hazards", "Hazard ratios"),
+    Page("tils", "TILs", needs_patients=False),
+    Page("multitask", "Multitask", needs_patients=False),
+    Page("slides", "Slides", needs_patients=False),
+    Page("methods", "Methods", needs_patients=False),
+    SETUP,
+)
+
+
+def main() -> None:
+    st.set_page_config(layout="wide", initial_sidebar_state=300)
+    opened: OpenStudy | None = None
+    ctx: Context | None = None
+    top = st.container(gap="xsmall")
+    with top, messages.explained():
+        opened = current()
+    listed = {page.title: page for page in (PAGES if opened else (SETUP,))}
+    entries = {
+        page.path: st.Page(lambda page=page: _show(page, ctx), title=page.title, url_path=page.path)
+        for page in listed.values()
+    }
+    navigation.remember_pages(entries)
+    entry = st.navigation(list(entries.values()), position="top" if opened else "hidden")
+    page = listed[entry.title]
+    with top:
+        line = st.container()
+        if opened and page is not SETUP:
+            with messages.explained():
+                ctx = selection_sidebar(opened, page.path)
+                selection_cautions(opened)
+    with line:
+        masthead(opened.study if opened else None, page.path, len(ctx.selection) if ctx else None)
+    entry.run()
+
+
+def _show(page: Page, ctx: Context | None) -> None:
+    view = import_module(f"hpvscope_dashboard.views.{page.path}")
+    with messages.explained():
+        if page is SETUP:
+            view.render()
+        elif ctx and page.needs_patients and not len(ctx.selection):
+            messages.empty_state("Nobody is selected", f"Remove a filter in the sidebar. {ctx.selected()}")
+        elif ctx:
+            view.render(ctx)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The curves of the Survival page: one engine result a panel, on a shared time axis and cut-off."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import polars as pl
+from hpvscope.analysis.grouping import Grouping
+from hpvscope.analysis.patients import fix_cut
+
+from hpvscope.store.selection import Selection
+from hpvscope_dashboard import formats
+from hpvscope_dashboard.components import controls, messages
+from hpvscope_dashboard.components.comparison import NOTHING
+from hpvscope_dashboard.figures.survival import time_ticks
+from hpvscope_dashboard.state.context import Context
+
+_SPANS = {"all": "All follow-up", "24": "2 years", "60": "5 years", "120": "10 years"}
+
+
+def layout_controls(ctx: Context) -> tuple[dict[str, Context], float]:
+    """The panels by heading, and the last month to draw."""
+    side = controls.choice("Side by side", "side", {NOTHING: "No"} | ctx.choices.categories, width=190)
+    span = controls.choice("Time shown", "span", _SPANS, width=150)
+    longest = ctx.cached(_longest_follow_up, ctx.endpoint)
+    return {"": ctx} if side == NOTHING else ctx.panels(side), longest if span == "all" else float(span)
+
+
+def _longest_follow_up(selection: Selection, endpoint: str) -> float:
+    return float(selection.frame.select(pl.max(f"{endpoint}_months")).item() or 1)
+
+
+def shared_cut(ctx: Context, grouping: Grouping | None, panels: Mapping[str, Context]) -> Grouping | None:
+    return ctx.analyze(fix_cut, grouping, ctx.endpoint) if grouping and "" not in panels else grouping
+
+
+def per_panel(
+    panels: Mapping[str, Context], analysis: Callable[..., Any], by: Grouping | None, until: float, **more: Hashable
+) -> tuple[dict[str, Any], list[str]]:
+    """The results that can be drawn, and why the others cannot. If none can, the page says why."""
+    ticks = time_ticks(until, len(panels))
+    results = {
+        name: part.analyze(analysis, by, part.endpoint, risk_times=ticks, **more) for name, part in panels.items()
+    }
+    reasons = [formats.sentence(f"{name}: {r.reason}" if name else r.reason) for name, r in results.items() if r.reason]
+    drawn = {name: result for name, result in results.items() if not result.reason}
+    if not drawn:
+        messages.estimable(" ".join(reasons) or "Nobody has a value of the variable that splits the panels.")
+    return drawn, [f"Not drawn: {reason}" for reason in reasons]
+
+
+def test_remark(name: str, test: Any) -> str:
+    return f"{name} {formats.p_phrase(test.p)}" if test and test.p is not None else ""
+
+
+def stacked(results: Mapping[str, Any], table: Callable[[Any], pl.DataFrame]) -> pl.DataFrame:
+    """One table of every panel's result, with a first column `panel`."""
+    parts = [table(result).select(pl.lit(name).alias("panel"), pl.all()) for name, result in results.items()]
+    return pl.concat(parts, how="diagonal_relaxed")
+
+
+def group_name(row: Mapping[str, Any]) -> str:
+    return ": ".join(filter(None, (row.get("panel"), row["group"])))
+
+
+def rate(row: Mapping[str, Any], value: str = "survival") -> str:
+    if row[value] is None:
+        return "not estimable"
+    return formats.interval(row[value], row["low"], row["high"], formats.percent)

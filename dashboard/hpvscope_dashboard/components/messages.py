@@ -1,0 +1,45 @@
+"""What a page says when it has nothing to draw. Every function takes plain text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from hpvscope.errors import HpvscopeError, NotEstimable
+from hpvscope.store.study import Study
+from hpvscope_dashboard import formats, text
+
+
+def empty_state(title: str, what_it_needs: str) -> None:
+    st.info(text.markdown(what_it_needs), title=text.markdown(title), icon=":material/lightbulb:")
+
+
+def caution(message: str) -> None:
+    st.warning(text.markdown(message), icon=":material/warning:")
+
+
+def note(message: str) -> None:
+    st.caption(text.markdown(message))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show an expected failure as a message in place of the block, and carry on with the page."""
+    try:
+        yield
+    except NotEstimable as error:
+        estimable(str(error))
+    except HpvscopeError as error:
+        caution(str(error))
+
+
+def estimable(reason: str | None) -> bool:
+    """Whether a result can be shown. If not, its reason is."""
+    if reason:
+        empty_state("Not estimable", formats.sentence(reason))
+    return not reason
+
+
+def why_no_model(study: Study, name: str, otherwise: str) -> str:
+    model = study.models.get(name)
+    return formats.sentence(model.reason) if model and model.reason else otherwise

@@ -1,0 +1,63 @@
+"""What every page is given: the study, and the one selection with its endpoint, marker and threshold."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from hpvscope.analysis.context import Context as Provenance
+from hpvscope.analysis.grouping import Cut
+
+from hpvscope.store.selection import Selection
+from hpvscope.store.study import Study
+from hpvscope_dashboard.state.choices import Choices
+from hpvscope_dashboard.state.study import Scope
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Context:
+    study: Study
+    choices: Choices
+    scope: Scope
+    endpoint: str | None
+    marker: str | None
+    cut: Cut
+    basis: Any  # the engine's name for which scores of a modeled marker are used
+
+    @property
+    def selection(self) -> Selection:
+        return self.scope.selection
+
+    def cached(self, function: Callable[..., Result], /, *args: Hashable, **options: Hashable) -> Result:
+        """`function(selection, *args, **options)`, remembered for this selection."""
+        result: Result = self.scope.compute(function, *args, **options)
+        return result
+
+    def analyze(self, function: Callable[..., Result], /, *args: Hashable, **options: Hashable) -> Result:
+        """As `cached`, for the engine's analyses, which take the basis."""
+        return self.cached(function, *args, basis=self.basis, **options)
+
+    def panels(self, by: str) -> dict[str, "Context"]:
+        """The selection split by a variable, to show side by side."""
+        return {name: replace(self, scope=scope) for name, scope in self.scope.panels(by).items()}
+
+    def label(self, name: str) -> str:
+        return self.choices.variables.get(name) or self.study.variables[name].label
+
+    def selected(self) -> str:
+        """Who is in the selection, and how many each filter left out."""
+        everyone, *steps = self.selection.steps
+        if not steps:
+            return f"Selection: all {everyone.n:,} patients."
+        filters = "; ".join(f"{step.label} ({step.excluded:,} left out)" for step in steps)
+        return f"Selection: {len(self.selection):,} of {everyone.n:,} patients. {filters}."
+
+    def notes(self, provenance: Provenance, *more: str) -> tuple[str, ...]:
+        """What a result must say about itself: n, who was left out, the marker's basis and the kind of cut-off."""
+        return tuple(filter(None, (provenance.caption(), *provenance.notes, *more, self.selected())))
+
+    def notes_by_panel(self, provenances: Mapping[str, Provenance], *more: str) -> tuple[str, ...]:
+        captions = [f"{name}: {each.caption()}" if name else each.caption() for name, each in provenances.items()]
+        notes = [note for each in provenances.values() for note in each.notes]
+        return tuple(dict.fromkeys(filter(None, (*captions, *notes, *more, self.selected()))))
