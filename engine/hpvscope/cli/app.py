@@ -6,6 +6,7 @@ from hpvscope import __version__
 from hpvscope.cli.console import RESEARCH_ONLY, error_console
 from hpvscope.cli.run import run
 from hpvscope.cli.status import status
+from hpvscope.cli.train import train_app
 from hpvscope.errors import HpvscopeError
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
 )
 for command in (run, status):
     app.command()(command)
+app.add_typer(train_app, name="train")
 
 
 def _show_version(asked: bool) -> None:
