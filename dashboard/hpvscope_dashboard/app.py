@@ -8,6 +8,7 @@ import streamlit as st
 from hpvscope_dashboard.components import messages
 from hpvscope_dashboard.components.masthead import masthead
 from hpvscope_dashboard.components.sidebar import selection_cautions, selection_sidebar
+from hpvscope_dashboard.server.location import study_dir
 from hpvscope_dashboard.state import navigation
 from hpvscope_dashboard.state.context import Context
 from hpvscope_dashboard.state.study import OpenStudy, current
@@ -66,11 +67,11 @@ def _show(page: Page, ctx: Context | None) -> None:
     view = import_module(f"hpvscope_dashboard.views.{page.path}")
     with messages.explained():
         if page is SETUP:
-            view.render()
+            view.show(study_dir())
         elif ctx and page.needs_patients and not len(ctx.selection):
             messages.empty_state("Nobody is selected", f"Remove a filter in the sidebar. {ctx.selected()}")
         elif ctx:
-            view.render(ctx)
+            view.show(ctx)
 
 
 if __name__ == "__main__":

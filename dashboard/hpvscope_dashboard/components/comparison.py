@@ -63,6 +63,6 @@ def lacks_outcomes(ctx: Context) -> bool:
         messages.empty_state(
             "This study has no outcomes yet",
             "This page needs each patient's follow-up time and whether they died or relapsed. "
-            "Add a table with those columns on the Setup page, or under [cohort.endpoints.os] in study.toml, and run again.",
+            "Add a table with those columns on the Setup page or in study.toml, and run again.",
         )
     return ctx.endpoint is None

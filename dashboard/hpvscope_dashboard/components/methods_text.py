@@ -88,9 +88,9 @@ def _hpv(study: Study, settings: Settings) -> str:
     )
     cutoffs = " and ".join(f"{cut:.3g}" for cut in study.variables["hpv_ps"].cutoffs)
     return (
-        f"Following Klein et al. (Clin Cancer Res 2021), {patches} were scored by {fitted}. The HPV score is the median "
-        "plus the maximum of a patient's patch log-odds; its tiers were locked at the 30th and 70th percentiles of the "
-        f"out-of-fold training scores ({cutoffs})."
+        f"Following Klein et al. (Clin Cancer Res 2021), {patches} were scored by {fitted}. The HPV score is the "
+        "median plus the maximum of a patient's patch log-odds; its tiers were locked at the 30th and 70th percentiles "
+        f"of the out-of-fold training scores ({cutoffs})."
     )
 
 
@@ -105,8 +105,9 @@ def _til(study: Study, settings: Settings) -> str:
         for row in models
     )
     return (
-        f"Following Corredor et al. (JNCI 2022), 369 features of the arrangement of lymphocytes were measured in tiles of "
-        f"{tiles['tile_um']:g} µm, linking cells within {tiles['link_um']:g} µm, and summarized to 2,952 per patient. "
+        f"Following Corredor et al. (JNCI 2022), 369 features of the arrangement of lymphocytes were measured "
+        f"in tiles of {tiles['tile_um']:g} µm, linking cells within {tiles['link_um']:g} µm, and summarized "
+        "to 2,952 per patient. "
         f"Lasso Cox regression gave a risk score, with its cut-off locked at the training median ({fits})."
     )
 
@@ -117,8 +118,8 @@ def _multitask(study: Study) -> str:
         return ""
     return (
         "Following Goncalves et al. (PLoS ONE 2020), five-year survival was modeled by multitask logistic regression "
-        f"with inverse-probability-of-censoring weights, in {fit['n']:,} patients and {fit['n_tasks']} tasks, from these "
-        f"predictors: {fit['predictors']}. {fit['note']}"
+        f"with inverse-probability-of-censoring weights, in {fit['n']:,} patients and {fit['n_tasks']} tasks, "
+        f"from these predictors: {fit['predictors']}. {fit['note']}"
     ).strip()
 
 

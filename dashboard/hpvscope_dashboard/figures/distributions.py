@@ -191,7 +191,7 @@ def scatter_figure(
 
 
 def rates_figure(title: str, rates: pl.DataFrame, benchmarks: Mapping[str, float], colors: Mapping[str, str]) -> Figure:
-    """`rates`: group, survival, low, high, shown (the numbers as text). Benchmarks are plain lines: none is a pass mark."""
+    """`rates`: group, survival, low, high, shown (the numbers as text). A benchmark is a line, not a pass mark."""
     rows = rates.to_dicts()
     lowest = min([*(row["low"] for row in rows if row["low"] is not None), *benchmarks.values(), 0.8])
     traces = [guide([rate, rate], [-0.5, len(rows) - 0.5]) for rate in benchmarks.values()]

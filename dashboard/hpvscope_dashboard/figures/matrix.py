@@ -20,7 +20,7 @@ def matrix_figure(
     signed: bool,
     limit: float | None = 1,
 ) -> Figure:
-    """Rows and columns stand in the order in which `table` first names them. `limit=None` fits the colors to the data."""
+    """Rows and columns stand in the order of `table`. `limit=None` fits the colors to the data."""
     rows, columns = (table.get_column(name).unique(maintain_order=True).to_list() for name in (row, column))
     cells = dict(zip(table.select(row, column).iter_rows(), values(table.get_column(value)), strict=True))
     limit = limit or max((abs(cell) for cell in cells.values() if cell), default=1)

@@ -47,7 +47,7 @@ def kaplan_meier(
     bands: bool = True,
     plot_px: int = 300,
 ) -> Figure:
-    """Groups are drawn in the order of `colors`. With `value="incidence"` the curves rise, on a scale that fits them."""
+    """Groups are drawn in the order of `colors`. With `value="incidence"` the scale fits the curves."""
     drawn = {group for panel in panels for group in panel.curves.get_column("group").unique()}
     groups = {group: color for group, color in colors.items() if group in drawn}
     columns = _columns(len(panels))

@@ -21,7 +21,7 @@ _TABS = {"overview": "Overview", "baseline": "Baseline table", "missing": "Missi
 _USUAL = ("age", "hpv", "site", "sex", "smoking", "stage", "pack_years", "t", "n", "pt", "pn", "treatment")
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     tab = controls.tabs("cohort_tab", _TABS)
     if not len(ctx.selection):
         messages.empty_state("Nobody is selected", "The diagram shows which filter left the last patients out.")

@@ -23,7 +23,7 @@ _TABS = {
 _NUMBERS = ("n", "events", "hr", "low", "high", "p", "reason")
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     if lacks_outcomes(ctx):
         return
     tab = controls.tabs("hazards_tab", _TABS)

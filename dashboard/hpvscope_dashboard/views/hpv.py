@@ -20,7 +20,7 @@ _TABS = {"roc": "ROC and threshold", "markers": "Several markers", "raters": "Pa
 _CALLS = {"positive": "Marker high", "negative": "Marker not high"}
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     truths = {name: ctx.label(name) for name in ctx.choices.among("hpv", "p16", "hpv_dna")}
     if not truths or ctx.marker is None:
         missing = "a number per patient to test, such as the HPV score" if truths else "a laboratory p16 or HPV result"

@@ -23,7 +23,7 @@ _TABS = {
 }
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     run = ctx.study.table("runs").row(by_predicate=pl.col("run_id") == ctx.study.build_id, named=True)
     tabs = {"text": _text, "models": _models, "inputs": _inputs, "notices": _notices, "settings": _settings}
     tabs.get(controls.tabs("methods_tab", _TABS), _versions)(ctx, run)

@@ -11,7 +11,7 @@ from hpvscope_dashboard.figures.flow import flow_diagram
 from hpvscope_dashboard.figures.matrix import matrix_figure
 from hpvscope_dashboard.figures.roc import Line, calibration_figure
 from hpvscope_dashboard.state.context import Context
-from hpvscope_dashboard.views.tabs import method_comparison
+from hpvscope_dashboard.views.tabs import method_comparison, new_patient
 
 _TABS = {
     "relations": "Relationships",
@@ -20,6 +20,7 @@ _TABS = {
     "importance": "Importance",
     "calibration": "Calibration",
     "patients": "Patients used",
+    "new": "New patient",
 }
 _MEASURES = {
     "correlation": "Correlation",
@@ -34,21 +35,21 @@ _READING = (
 )
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     groupings = {row["grouping"]: row for row in ctx.study.table("mtl_groupings").to_dicts()}
     if not any(row["n_tasks"] for row in groupings.values()):
         messages.empty_state("There is no multitask model", messages.why_no_model(ctx.study, "multitask", _NEEDS))
         return
     tab = controls.tabs("multitask_tab", _TABS)
-    if tab == "calibration":
-        _calibration(ctx)
+    if tab in ("calibration", "new"):
+        (_calibration if tab == "calibration" else new_patient.show)(ctx)
         return
     line = controls.row()
     with line:
         main = next((name for name, row in groupings.items() if row["main"]), None)
         grouping = controls.choice("Sites grouped as", "grouping", {name: name for name in groupings}, main, width=240)
     fit = groupings[grouping]
-    fitted = f"{grouping}: n = {fit['n']:,}, the model's own population (see Patients used). The selection does not change it."
+    fitted = f"{grouping}: n = {fit['n']:,}, the model's own population, whatever is selected."
     if tab == "patients":
         _patients(ctx, grouping)
     elif not fit["n_tasks"]:

@@ -27,7 +27,7 @@ _TABS = {
 }
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     if not lacks_outcomes(ctx):
         tabs = {"curves": curves_tab.show, "sweep": _sweep, "incidence": _incidence, "trial": trial.show}
         tabs.get(controls.tabs("survival_tab", _TABS), _patients)(ctx)

@@ -17,7 +17,7 @@ _MAP = (
 )
 
 
-def render(ctx: Context) -> None:
+def show(ctx: Context) -> None:
     if not ctx.choices.with_slides:
         needs = "TILs (tumor-infiltrating lymphocytes) are counted on H&E slides. Name a folder of slides"
         messages.empty_state("This study has no slides", f"{needs} on the Setup page or in study.toml, and run again.")

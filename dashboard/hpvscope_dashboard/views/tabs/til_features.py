@@ -12,7 +12,6 @@ from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.panels import show_table
 from hpvscope_dashboard.state import navigation
 from hpvscope_dashboard.state.context import Context
-from hpvscope_dashboard.viewer.focus import focus_place
 from hpvscope_dashboard.viewer.pictures import region
 
 _NEEDS = "A risk model needs a training cohort of p16-positive patients with slides and outcomes."
@@ -88,8 +87,9 @@ def _tile(ctx: Context, tile: dict[str, Any]) -> None:
 
 
 def _open(tile: dict[str, Any]) -> None:
-    focus_place(*(tile[name] for name in ("cohort", "patient_id", "slide_id", "x_px", "y_px", "size_px")))
-    navigation.go_to("slides")
+    size = tile["size_px"]
+    place = {"x_px": tile["x_px"] + size / 2, "y_px": tile["y_px"] + size / 2, "size_px": size, "layer": "til"}
+    navigation.open_slides(tile["cohort"], tile["patient_id"], tile["slide_id"], **place)
 
 
 def _picture(selection: Selection, slide_id: str, x_px: int, y_px: int, size_px: int) -> bytes:
