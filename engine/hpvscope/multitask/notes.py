@@ -1,0 +1,32 @@
+"""What a reader of a fit should know: how it departs from the paper, and where tuning fell short."""
+
+import numpy as np
+
+from hpvscope.model_files import ModelParts
+from hpvscope.multitask.settings import MultitaskSettings
+from hpvscope.multitask.tuning import multitask_method
+
+
+def fit_notes(parts: ModelParts, settings: MultitaskSettings) -> list[str]:
+    description, arrays = parts
+    precision = arrays["precision"]
+    notes = []
+    if settings.shares_coefficients:
+        notes.append(
+            "Unlike in the published method, all tasks share one set of coefficients, "
+            "and the matrix relates the tasks' departures from it."
+        )
+    if settings.loss == "sum":
+        notes.append("Each patient counts equally, where the published method counts each task equally.")
+    if len(precision) > 1 and np.count_nonzero(precision) == len(precision):
+        notes.append("The data support no link between any two tasks.")
+    grid = multitask_method(settings).grid
+    for name in ("lambda1", "lambda2"):
+        tried, chosen = {getattr(strength, name) for strength in grid}, description["strength"][name]
+        if len(tried) > 1 and chosen in (min(tried), max(tried)):
+            notes.append(
+                f"The best {name}, {chosen:g}, is the {'smallest' if chosen == min(tried) else 'largest'} tried."
+            )
+    if not description["converged"]:
+        notes.append("The fit stopped before it had fully converged.")
+    return notes
