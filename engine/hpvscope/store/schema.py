@@ -21,7 +21,7 @@ TABLES = {
     "til_features": f"{_PATIENT}, feature VARCHAR, value DOUBLE",
     "markers": f"{_PATIENT}, marker VARCHAR, value DOUBLE, basis VARCHAR, tier VARCHAR, reason VARCHAR, flag VARCHAR",
     "models": "name VARCHAR, status VARCHAR, reason VARCHAR, details JSON",
-    "mtl_predictions": f"{_PATIENT}, grouping VARCHAR, task VARCHAR, method VARCHAR, survival DOUBLE, basis VARCHAR",
+    "mtl_predictions": f"{_PATIENT}, grouping VARCHAR, task VARCHAR, survival_5y DOUBLE, basis VARCHAR",
     "mtl_task_relations": "grouping VARCHAR, task_a VARCHAR, task_b VARCHAR, correlation DOUBLE",
     "runs": "run_id VARCHAR, started TIMESTAMP, seconds DOUBLE, device VARCHAR, versions JSON, settings JSON, "
     "files JSON",
