@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +18,22 @@ from hpvscope.slides.reader import Slide
 MAX_BYTES = 256 << 20
 _MAX_COORDINATE_PX = 1e7
 _TUMOR_WORD = re.compile(r"tumou?r|carcinoma|cancer|malignant|metastas[ie]s|\b(op|o|hn)?scc\b")
-_NOT_TUMOR_WORD = re.compile(r"\b(non|not?\b|peri)|free|stroma|necro|normal|benign|\bbed\b|margin|infiltrat|immune")
+_NOT_TUMOR_WORD = re.compile(
+    r"\b(non|not?|peri)\W*(tumou?r|carcinoma|cancer|malignant|metasta)|\bfree\b|stroma|necro|normal|benign|\bbed\b"
+    r"|margin|lymphocyt|immune|exclu|ignore"
+)
 _AUTOMATIC_NAME = re.compile(r"annotation \d+", re.IGNORECASE)
 _REGION_OF_INTEREST = "region*"  # QuPath's class for a box that says nothing of its contents
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """In full-resolution pixels. `label` is the class or group, else the name that the user typed."""
+    """In full-resolution pixels. `label` is its class or group."""
 
     label: str | None
     geometry: shapely.Geometry
     is_detection: bool = False  # found by software, not drawn
+    name: str | None = None
 
 
 def read_annotations(path: Path) -> list[Annotation]:
@@ -55,6 +59,12 @@ def tumor_region(path: Path, tumor_classes: Sequence[str] | None = None) -> shap
     annotations = read_annotations(path)
     areas = [each for each in annotations if each.geometry.area > 0 and not each.is_detection]
     areas = [each for each in areas if _fold(each.label or "") != _REGION_OF_INTEREST]
+    # Some users type the class as the name. Beside real classes, a name is a note unless it names a tissue.
+    names_are_classes = not any(each.label for each in areas)
+    areas = [
+        replace(each, label=each.label or each.name) if names_are_classes or _names_tissue(each.name) else each
+        for each in areas
+    ]
     if annotations and not areas:
         raise InputError(f"{path} has only points, lines or detections. Draw the tumor as annotations with an area.")
     classed = [each for each in areas if each.label]
@@ -93,6 +103,10 @@ def _fold(label: str) -> str:
     return " ".join(label.replace("_", " ").casefold().split())
 
 
+def _names_tissue(name: str | None) -> bool:
+    return any(words.search(_fold(name or "")) for words in (_TUMOR_WORD, _NOT_TUMOR_WORD))
+
+
 def _is_tumor(label: str, tumor_classes: Sequence[str] | None) -> bool:
     label = _fold(label)
     if tumor_classes is None:
@@ -112,14 +126,15 @@ def _geojson(node: Any) -> Iterator[Annotation]:
         properties = node.get("properties") or {}
         kind = str(properties.get("objectType") or properties.get("object_type") or node.get("id")).lower()
         is_detection = any(word in kind for word in ("detection", "cell", "tile"))
-        yield Annotation(_qupath_label(properties), _geometry(node["geometry"]), is_detection)
+        name = _typed_label(properties.get("name"))
+        yield Annotation(_qupath_label(properties), _geometry(node["geometry"]), is_detection, name)
 
 
 def _qupath_label(properties: dict[str, Any]) -> str | None:
     label = properties.get("classification")
     if isinstance(label, dict):
         label = label.get("name") or ": ".join(label.get("names", ()))
-    return _typed_label(label) or _typed_label(properties.get("name"))
+    return _typed_label(label)
 
 
 def _typed_label(label: object) -> str | None:
@@ -163,7 +178,7 @@ def _asap(data: bytes) -> Iterator[Annotation]:
                 geometry = _line(xy)
             case other:
                 raise ValueError(f"line {element.sourceline} has the unknown type {other!r}")
-        yield Annotation(_typed_label(element.get("PartOfGroup")) or _typed_label(element.get("Name")), geometry)
+        yield Annotation(_typed_label(element.get("PartOfGroup")), geometry, name=_typed_label(element.get("Name")))
 
 
 def _points(positions: Any) -> np.ndarray:

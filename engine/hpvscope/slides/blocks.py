@@ -1,5 +1,6 @@
 """Everything that is measured in one block of a slide."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -38,15 +39,33 @@ class BlockMeasurer:
     def __call__(self, block: Box) -> BlockResult:
         rgb = self.grid.read(block.grown(self._margin))
         core = Box(self._margin, self._margin, block.width, block.height)
-        tissue = find_tissue(rgb[core.grown(CONTEXT_PX).slices()], self.glass)
+        # Beyond the slide's edge, regions are judged best against more of the same, and nuclei against glass.
+        mirrored = self._mirrored(rgb, block)
+        tissue = find_tissue(mirrored[core.grown(CONTEXT_PX).slices()], self.glass)
+        for plane in (tissue.tissue, tissue.artifact, tissue.may_hold_cells):
+            plane[math.ceil((self.grid.height - block.y) / BINNING) :] = 0
+            plane[:, math.ceil((self.grid.width - block.x) / BINNING) :] = 0
         cells, tumor = self.networks.cells, self.networks.tumor
         if self.stain and tissue.may_hold_cells.any():
             rgb = self.stain.apply(rgb)
+            mirrored = self._mirrored(rgb, block)
         return BlockResult(
             tissue,
-            self._tumor(tumor, rgb, tissue.tissue) if tumor else None,
+            self._tumor(tumor, mirrored, tissue.tissue) if tumor else None,
             self._cells(cells, rgb, tissue.may_hold_cells, block) if cells else np.empty(0, CELL),
         )
+
+    def _mirrored(self, rgb: Pixels, block: Box) -> Pixels:
+        read, slide = block.grown(self._margin), self.grid.slide
+        whole_width, whole_height = (
+            max(1, int(side / self.grid.downsample)) for side in (slide.width_px, slide.height_px)
+        )
+        top, bottom = max(0, -read.y), max(0, read.y + read.height - whole_height)
+        left, right = max(0, -read.x), max(0, read.x + read.width - whole_width)
+        if not (top or bottom or left or right):
+            return rgb
+        inside = rgb[top : read.height - bottom, left : read.width - right]
+        return np.asarray(cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_REFLECT))
 
     def _windows(self, wanted: Flags, margin_px: int) -> list[Box]:
         height, width = wanted.shape

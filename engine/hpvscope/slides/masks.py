@@ -75,10 +75,10 @@ class Mask:
     def outlines(self) -> shapely.MultiPolygon:
         """Polygons with holes, in slide pixels. Filling them gives this mask again."""
         polygons = []
-        # Traced at twice the size, since OpenCV follows pixel centers and would lose what is one pixel thin.
+        # Traced at twice the size, since OpenCV follows pixel centers; each then rounds to the corner beside it.
         doubled = self.pixels.repeat(2, axis=0).repeat(2, axis=1)
         contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        rings = [(contour[:, 0] + 0.5) * (self.downsample / 2) for contour in contours]
+        rings = [(contour[:, 0] + 1) // 2 * float(self.downsample) for contour in contours]
         for ring, (_, _, child, parent) in zip(rings, hierarchy[0] if rings else (), strict=True):
             if parent < 0:
                 holes = []
@@ -86,7 +86,7 @@ class Mask:
                     holes.append(rings[child])
                     child = hierarchy[0][child][0]
                 polygons.append(shapely.Polygon(ring, holes))
-        return polygons_of(shapely.simplify(shapely.make_valid(polygons), self.downsample / 5))
+        return polygons_of(shapely.make_valid(shapely.remove_repeated_points(polygons)))
 
 
 def polygons_of(geometry: shapely.Geometry | np.ndarray) -> shapely.MultiPolygon:

@@ -136,7 +136,7 @@ def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
             return Slide(path, decoder(path), mpp)
         except Unsupported as refusal:
             raise InputError(f"{path} {refusal}") from refusal
-        except MemoryError:
+        except (MemoryError, ImportError):
             raise
         except Exception as error:  # a damaged file can raise anything inside a decoder
             failures.append(error)

@@ -1,5 +1,6 @@
 """The figures stored for each slide."""
 
+import json
 from pathlib import Path
 from typing import Literal, Self
 
@@ -45,9 +46,9 @@ class SlideSummary(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        summary = cls.model_validate_json(path.read_bytes())
-        check_format(path, summary.format_version, FORMAT_VERSION)
-        return summary
+        fields = json.loads(path.read_bytes())
+        check_format(path, fields["format_version"], FORMAT_VERSION)
+        return cls.model_validate(fields)
 
     def save(self, path: Path) -> None:
         write_text(path, self.model_dump_json(indent=1))

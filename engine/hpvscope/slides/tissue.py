@@ -19,9 +19,9 @@ FOCUS_SQUARE_PX = 128  # of the input
 GLASS_GRAY = 240
 _MAX_TISSUE_GRAY = 220  # the OP-TIL rule
 _MIN_FRAGMENT_PX = 16  # its 1,000 pixels of 0.25 µm
-# Sharp H&E from seven sources measures above 0.37; blurred by a Gaussian of 1 µm it measures about 0.22.
+# Sharp H&E from six sources measures above 0.33; blurred by a Gaussian of 1 µm it measures about 0.22.
 _MIN_SHARPNESS = 0.26
-_NOISE_GRAY = 2.5
+_NOISE_GRAY = 2.0
 
 
 class Artifact(IntEnum):
@@ -99,7 +99,8 @@ def find_tissue(rgb: Pixels, glass: tuple[float, float, float] = (GLASS_GRAY,) *
     ink = _grown(ink, 9)
     stained = colors.stained() & ~ink
     tissue = _without_fragments(_closed(stained, 3)) & ~ink
-    blood = _grown(_wide(_closed(colors.blood(), 3), 9), 3) & tissue
+    # Nuclei inside a pool of blood are circulating cells, not infiltrating ones.
+    blood = _closed(_grown(_wide(_closed(colors.blood(), 3), 9), 3), 15) & tissue
 
     inner = (slice(CONTEXT_PX // BINNING, -CONTEXT_PX // BINNING),) * 2
     blurred = _blurred(rgb, tissue[inner])
@@ -125,13 +126,13 @@ def _blurred(rgb: Pixels, tissue: Flags) -> Flags:
     side = FOCUS_SQUARE_PX // BINNING
     squares = tissue.shape[1] // side, tissue.shape[0] // side
     fine_gray = shrink(gray, 2)
-    energies = []
+    details = []
     for factor, image in ((2, fine_gray), (8, shrink(fine_gray, 4))):
         border = CONTEXT_PX // factor
         edges = cv2.Laplacian(image, cv2.CV_32F)[border:-border, border:-border]
-        energies.append(cv2.resize(edges * edges, squares, interpolation=cv2.INTER_AREA))
+        details.append(cv2.resize(np.abs(edges), squares, interpolation=cv2.INTER_AREA))
     share = cv2.resize(tissue.astype(np.float32), squares, interpolation=cv2.INTER_AREA)
-    blurred = (energies[0] < _MIN_SHARPNESS**2 * energies[1] + _NOISE_GRAY**2 * share) & (share > 0)
+    blurred = (details[0] < np.hypot(_MIN_SHARPNESS * details[1], _NOISE_GRAY * share)) & (share > 0)
     return np.asarray(blurred.repeat(side, axis=0).repeat(side, axis=1))
 
 

@@ -14,6 +14,8 @@ class OpenSlideSource(Source):
         self._slide = openslide.OpenSlide(path)
         check_size(*self._slide.dimensions, tiled=True)
         properties = self._slide.properties
+        if properties["openslide.vendor"] == "generic-tiff":  # which could be a vendor's file with its layout lost
+            raise ValueError("no scanner's layout was found in it")
         self.levels = stored_levels(list(self._slide.level_dimensions))
         self.description = properties.get("openslide.comment", "")
         self.has_icc_profile = "openslide.icc-size" in properties

@@ -38,6 +38,7 @@ _JPEG_REDUCTIONS = {
 }
 # Aperio stores RGB, not YCbCr, in its JPEG tiles and says so only in the TIFF header. This marker tells the decoder.
 _ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+_JPEG_END = b"\xff\xd9"
 _LENGTH_UM = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "micron": 1.0, "\\u00B5m": 1.0, "mm": 1e3}
 
 
@@ -136,7 +137,7 @@ def _decode_jpeg(data: bytes, page: Any, reduction: int) -> Pixels:
     tables = page.jpegtables[2:-2] if page.jpegtables else b""
     stream = np.frombuffer(data[:2] + marker + tables + data[2:], np.uint8)
     tile = cv2.imdecode(stream, _JPEG_REDUCTIONS[reduction] | cv2.IMREAD_IGNORE_ORIENTATION)
-    if tile is None:
+    if tile is None or _JPEG_END not in data:  # the decoder fills an unfinished tile with gray
         raise ValueError("a JPEG tile is damaged")
     return np.asarray(cv2.cvtColor(tile, cv2.COLOR_BGR2RGB))
 
