@@ -13,7 +13,8 @@ _MEDIAN_MONTHS_WITHOUT_HPV = 16.0
 
 PLANTED_EFFECTS = (
     "HPV-positive tumors are drawn basaloid and HPV-negative ones keratinizing, with some overlap. "
-    f"HPV multiplies the hazard of recurrence or death by {HPV_HAZARD_RATIO}, and each year of age by {AGE_HAZARD_RATIO}. "
+    f"HPV multiplies the hazard of recurrence or death by {HPV_HAZARD_RATIO}, "
+    f"and each year of age by {AGE_HAZARD_RATIO}. "
     "Lymphocytes range from a few aggregates in the stroma to many small clusters inside the tumor; "
     f"each SD toward the latter multiplies the hazard by {TIL_HAZARD_RATIO}."
 )
