@@ -14,6 +14,7 @@ from hpvscope.slides.tissue import BINNING, CONTEXT_PX, Flags, TissueMap, find_t
 
 CELL = np.dtype([("x", np.float32), ("y", np.float32), ("label", np.uint8), ("area_um2", np.float32)])
 _WINDOW_UNIT_PX = 64  # windows start on this grid, a multiple of both networks' strides
+_MAX_WINDOW_PX = 1024  # of a network's input: a larger one saves less margin than it costs in memory traffic
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,13 @@ class BlockMeasurer:
         inside = rgb[top : read.height - bottom, left : read.width - right]
         return np.asarray(cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_REFLECT))
 
-    def _windows(self, wanted: Flags, margin_px: int) -> list[Box]:
+    def _windows(self, wanted: Flags, margin_px: int, scale: int = 1) -> list[Box]:
         height, width = wanted.shape
         if self.networks.on_gpu:  # where one large call costs less than several small ones
             return [Box(0, 0, width * BINNING, height * BINNING)] if wanted.any() else []
         side = _WINDOW_UNIT_PX // BINNING
         squares = wanted.reshape(height // side, side, width).any(axis=1).reshape(height // side, -1, side).any(axis=2)
-        return cover(squares, _WINDOW_UNIT_PX, margin_px)
+        return cover(squares, _WINDOW_UNIT_PX, margin_px, _MAX_WINDOW_PX * scale)
 
     def _crop(self, rgb: Pixels, window: Box, margin_px: int) -> Pixels:
         return rgb[window.moved(self._margin, self._margin).grown(margin_px).slices()]
@@ -82,7 +83,7 @@ class BlockMeasurer:
         scale = _scale(network)
         margin = network.margin_px * scale
         tumor = np.zeros_like(tissue)
-        for window in self._windows(tissue, margin):
+        for window in self._windows(tissue, margin, scale):
             crop = self._crop(rgb, window, margin)
             probability = network.probability(shrink(crop, scale)[None])[0]
             probability = cv2.resize(probability, (crop.shape[1] // BINNING, crop.shape[0] // BINNING))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -106,7 +107,7 @@ def round_up(length: float, multiple: int) -> int:
     return math.ceil(length / multiple) * multiple
 
 
-def cover(wanted: Flags, unit_px: int, margin_px: int) -> list[Box]:
+def cover(wanted: Flags, unit_px: int, margin_px: int, max_side_px: int) -> list[Box]:
     """Disjoint boxes over every wanted square of `unit_px`, split wherever the glass saved outweighs a new margin."""
 
     def cost(boxes: list[Box]) -> int:
@@ -128,7 +129,9 @@ def cover(wanted: Flags, unit_px: int, margin_px: int) -> list[Box]:
             halves = best(part[: height // 2], left, top) + best(part[height // 2 :], left, top + height // 2)
         return min(whole, halves, key=cost)
 
-    return best(wanted, 0, 0)
+    side = max_side_px // unit_px
+    corners = product(range(0, wanted.shape[0], side), range(0, wanted.shape[1], side))
+    return [box for top, left in corners for box in best(wanted[top : top + side, left : left + side], left, top)]
 
 
 def square_starts(length_px: int, size_px: float) -> np.ndarray:

@@ -178,7 +178,7 @@ def test_macenko_evens_out_a_paler_stain(scan, real_tissue):
 @given(arrays(bool, (11, 16)), st.sampled_from([0, 16, 64]))
 def test_windows_cover_every_wanted_square_once(wanted, margin_px):
     times = np.zeros(wanted.shape, int)
-    for window in cover(wanted, 64, margin_px):
+    for window in cover(wanted, 64, margin_px, 640):
         times[window.slices(64)] += 1
     assert (times[wanted] == 1).all()
     assert times.max() <= 1

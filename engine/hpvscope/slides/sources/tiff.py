@@ -15,7 +15,7 @@ import tiffslide
 from cachetools import LRUCache, cached
 from lxml import etree
 from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile
 
 from hpvscope.slides.sources.base import (
     CONVERT_ADVICE,
@@ -175,6 +175,10 @@ def _stated_mpp(slide: tiffslide.TiffSlide) -> tuple[float, float] | None:
     if unit_um := _LENGTH_UM.get((tiff.imagej_metadata or {}).get("unit", "")):
         per_unit_x, per_unit_y = tiff.pages.first.resolution
         return unit_um / per_unit_x, unit_um / per_unit_y
+    if tiff.series[0].axes == "SYX":  # color planes stored apart, which tiffslide does not describe
+        page = tiff.pages.first
+        per_um = page.get_resolution(RESUNIT.MICROMETER) if page.resolutionunit != RESUNIT.NONE else None
+        return per_um and (1 / per_um[0], 1 / per_um[1])
     # Scanners set to a European locale write a decimal comma.
     x, y = (str(slide.properties.get(f"tiffslide.mpp-{axis}") or "").replace(",", ".") for axis in "xy")
     return (float(x), float(y)) if x and y else None
