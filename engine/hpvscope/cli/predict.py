@@ -1,6 +1,5 @@
 """`hpvscope predict`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +20,8 @@ def predict(
     threads: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
 ) -> None:
     """Find the cells and the tumor in slides or pictures, without a study."""
+    import loky
+
     from hpvscope.nets.devices import resolve_devices
     from hpvscope.pipeline.slide_networks import load_networks
     from hpvscope.pipeline.slide_predict import output_stems, predict_image
@@ -40,7 +41,7 @@ def predict(
                 progress("Images", before + done / total, len(stems))
 
             try:
-                found = predict_image(image, out, stem, networks, settings, mpp, threads or os.cpu_count() or 1, report)
+                found = predict_image(image, out, stem, networks, settings, mpp, threads or loky.cpu_count(), report)
             except (InputError, NotScorable) as error:
                 error_console.print(error if isinstance(error, InputError) else f"{image} is not scorable. {error}")
                 failed += 1

@@ -11,7 +11,7 @@ from hpvscope.slides.settings import SlideSettings
 from hpvscope.til.settings import TileSettings
 
 # Raise it when the same slide, models and settings give other products. A release alone does not redo hours of work.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 @dataclass(frozen=True)

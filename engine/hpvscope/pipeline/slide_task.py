@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-import shapely
 
 from hpvscope.errors import NotScorable
 from hpvscope.nets.cells import LABELS
@@ -57,19 +56,15 @@ def _scanned(files: SlideFiles) -> tuple[Path, ...]:
 
 
 def _scan(task: SlideTask, files: SlideFiles, grid: Grid, device: str, threads: int, progress: Progress) -> None:
-    known_tumor: shapely.Geometry | Mask | None = None
-    if files.tumor.is_file():
-        known_tumor = Mask.load(files.tumor, grid.mask_downsample)
-    elif task.annotation is not None:
-        known_tumor = tumor_on_slide(task.annotation, grid.slide, task.settings.tumor_classes)
+    outlines = task.annotation and tumor_on_slide(task.annotation, grid.slide, task.settings.tumor_classes)
     networks = load_networks(
         task.settings,
         device,
         cells=not files.cells.is_file(),
-        tumor=known_tumor is None,
+        tumor=outlines is None and not (files.tumor.is_file() and files.patches.is_file()),
         encoder=not files.patches.is_file(),
     )
-    scan = scan_slide(grid, networks, task.settings, known_tumor, threads, progress)
+    scan = scan_slide(grid, networks, task.settings, outlines, threads, progress)
     if networks.cells:
         write_table(files.cells, cell_table(scan.cells, LABELS))
     _write_masks(files, scan.masks)

@@ -73,7 +73,8 @@ class BlockMeasurer:
         if self.networks.on_gpu:  # where one large call costs less than several small ones
             return [Box(0, 0, width * BINNING, height * BINNING)] if wanted.any() else []
         side = _WINDOW_UNIT_PX // BINNING
-        squares = wanted.reshape(height // side, side, width).any(axis=1).reshape(height // side, -1, side).any(axis=2)
+        rows = np.asarray(wanted.reshape(height // side, side, width).any(axis=1))
+        squares = np.asarray(rows.reshape(height // side, -1, side).any(axis=2))
         return cover(squares, _WINDOW_UNIT_PX, margin_px, _MAX_WINDOW_PX * scale)
 
     def _crop(self, rgb: Pixels, window: Box, margin_px: int) -> Pixels:

@@ -47,6 +47,14 @@ class Mask:
         columns = np.clip((x_px + 0.5) / self.downsample, 0, width - 1).astype(np.int32)
         return np.asarray(self.pixels[rows, columns] > 0)
 
+    def fill_holes(self, max_area_px: float, within: "Mask") -> None:
+        """Mark enclosed gaps of up to this many slide pixels, as far as they lie in `within`."""
+        contours, hierarchy = cv2.findContours(self.pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        for contour, (*_, parent) in zip(contours, hierarchy[0] if contours else (), strict=True):
+            if parent >= 0 and cv2.contourArea(contour) * self.downsample**2 <= max_area_px:
+                cv2.drawContours(self.pixels, [contour], 0, (255,), cv2.FILLED)
+        np.bitwise_and(self.pixels, within.pixels, out=self.pixels)
+
     def fitted(self, width_px: int, height_px: int) -> "Mask":
         """Without the overhang at the far edges, and at the image's own size unless that is huge."""
         downsample = 1.0 if width_px * height_px <= _MAX_FULL_SIZE_PX else self.downsample

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -21,6 +21,10 @@ from hpvscope.slides.survey import slide_stain, survey
 from hpvscope.slides.tissue import BINNING, Flags, shrink
 
 _GPU_PATCH_BATCH = 64
+# The network leaves out a cluster of lymphocytes inside a nest, and those are the ones that infiltrate the tumor.
+_MAX_HOLE_UM2 = 5000
+# Each thread on the CPU holds a network's activations, about 130 MB; this many stay well within 3 GB.
+_MAX_CPU_THREADS = 12
 
 
 @dataclass(frozen=True)
@@ -47,19 +51,22 @@ def scan_slide(
     grid: Grid,
     networks: Networks,
     settings: SlideSettings,
-    known_tumor: shapely.Geometry | Mask | None = None,
+    outlines: shapely.Geometry | None = None,
     threads: int = 1,
     progress: Progress = no_progress,
 ) -> Scan:
-    """Raises NotScorable if the slide is not H&E. `known_tumor` stands in for the tumor network.
+    """Raises NotScorable if the slide is not H&E. `outlines` stand in for the tumor network.
 
     Each thread decodes and measures whole blocks, so decoding overlaps inference and the result is the same for
     any number of threads.
     """
     cv2.setNumThreads(1)
+    threads = threads if networks.on_gpu else min(threads, _MAX_CPU_THREADS)
     found = survey(grid)
     stain = slide_stain(grid, found) if settings.stain == "macenko" else None
-    masks = _masks_with(grid, known_tumor)
+    masks = SlideMasks.blank(grid)
+    if outlines is not None:
+        masks = replace(masks, tumor=masks.tumor.filled(outlines))
     measure = BlockMeasurer(grid, networks, found.glass, stain)
     cells = [np.empty(0, CELL)]
     pool = ThreadPoolExecutor(threads)
@@ -79,15 +86,9 @@ def scan_slide(
         patches, embeddings = embedder.finish()
     finally:
         pool.shutdown(cancel_futures=True)
+    if outlines is None:
+        masks.tumor.fill_holes(_MAX_HOLE_UM2 / grid.slide_mpp**2, masks.tissue)
     return Scan(masks, np.concatenate(cells), patches, embeddings)
-
-
-def _masks_with(grid: Grid, known_tumor: shapely.Geometry | Mask | None) -> SlideMasks:
-    blank = SlideMasks.blank(grid)
-    if known_tumor is None:
-        return blank
-    tumor = known_tumor if isinstance(known_tumor, Mask) else blank.tumor.filled(known_tumor)
-    return SlideMasks(blank.tissue, tumor, blank.quality)
 
 
 def _in_order(

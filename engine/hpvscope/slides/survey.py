@@ -15,7 +15,7 @@ _SHRINK = 16
 _GLASS_SAMPLES = 48
 _MIN_GLASS_PX = 400
 _STAIN_SAMPLES = 12
-# Of the colored pixels. H&E from seven sources has over 0.45 in its own dyes; a Ki67 stain has under 0.1.
+# Of the colored pixels. Nearly all of H&E has the tint of its own dyes; little of an immunostain does.
 _MIN_STAINED_SHARE = 0.15
 _MAX_BROWN_SHARE = 0.25
 
@@ -77,7 +77,7 @@ def _color_counts(colors: Colors) -> list[int]:
     glowing = (colors.brightest > 8) & (np.minimum(np.minimum(red, green), blue) * 8 <= colors.brightest)
     lit = (colors.brightest > 8) & (colors.gray < 255)
     kinds = colored, colored & colors.stained(), colored & brown, lit, glowing, lit & (colors.gray < 60)
-    return [np.count_nonzero(kind) for kind in kinds]
+    return [int(np.count_nonzero(kind)) for kind in kinds]
 
 
 def _check_stain(colored: int, stained: int, brown: int, lit: int, glowing: int, dark: int) -> None:

@@ -122,7 +122,7 @@ def shrink(image: Pixels, factor: int) -> Pixels:
 
 def _blurred(rgb: Pixels, tissue: Flags) -> Flags:
     """Squares with little detail at 1 µm beside their detail at 4 µm. The ratio does not depend on the stain."""
-    gray = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+    gray = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
     side = FOCUS_SQUARE_PX // BINNING
     squares = tissue.shape[1] // side, tissue.shape[0] // side
     fine_gray = shrink(gray, 2)
@@ -155,4 +155,4 @@ def _grown(flags: Flags, width: int) -> Flags:
 
 def _without_fragments(flags: Flags) -> Flags:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8), connectivity=8)
-    return np.asarray((stats[:, cv2.CC_STAT_AREA] >= _MIN_FRAGMENT_PX).take(labels) & flags)
+    return np.asarray((stats[:, cv2.CC_STAT_AREA] >= _MIN_FRAGMENT_PX).take(np.asarray(labels, np.intp)) & flags)

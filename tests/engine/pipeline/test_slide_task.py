@@ -77,7 +77,7 @@ def test_each_change_redoes_only_what_depends_on_it(tmp_path, asked):
     assert process_slide(replace(moved, settings=SlideSettings(patch_um=128))).n_patches == 16
     corrected = process_slide(outlined(moved, shapely.box(2560, 0, 3072, 512)))
     assert (corrected.tumor_source, corrected.n_patches, corrected.n_cells) == ("outlines", 1, len(CENTERS))
-    assert asked == [{"encoder"}, {"encoder"}]
+    assert asked == [{"tumor", "encoder"}, {"encoder"}]
     assert not set(slide_files(replace(moved, mpp=0.4)).paths()) & set(slide_files(moved).paths())
 
 

@@ -96,8 +96,15 @@ def test_patches_are_at_least_half_tumor_and_show_their_own_place(scan, patch_um
 
 def test_outlines_replace_the_network_and_stop_at_the_tissue(scan):
     outline = shapely.box(0, 600, 600, 1200).difference(shapely.box(200, 700, 300, 800))
-    masks = scan(RGB, networks=rule_networks(tumor=False), block_px=256, known_tumor=outline).masks
+    masks = scan(RGB, networks=rule_networks(tumor=False), block_px=256, outlines=outline).masks
     assert measure_quality(masks, 0.5).tumor_mm2 == pytest.approx(0.25 * 0.25 - 0.05 * 0.05, rel=0.02)
+
+
+def test_a_small_gap_in_a_nest_is_tumor_and_a_large_one_is_not(scan):
+    rgb = RGB.copy()
+    rgb[100:200, 700:800], rgb[300:600, 1000:1300] = RGB[800:900, 700:800], RGB[750:1050, 1000:1300]
+    tumor = scan(rgb, block_px=256).masks.tumor
+    assert tumor.holds(np.array([750, 1150]), np.array([150, 450])).tolist() == [True, False]
 
 
 def test_masks_of_a_large_slide_are_coarser_and_measure_the_same(scan, monkeypatch):
@@ -169,7 +176,7 @@ def test_macenko_evens_out_a_paler_stain(scan, real_tissue):
     pale = (255 * (real_tissue / 255) ** 0.75).astype(np.uint8)
     gaps = []
     for stain in ("none", "macenko"):
-        options = {"settings": SlideSettings(stain=stain), "known_tumor": shapely.box(0, 0, 512, 512)}
+        options = {"settings": SlideSettings(stain=stain), "outlines": shapely.box(0, 0, 512, 512)}
         one, other = (scan(rgb, networks=rule_networks(tumor=False), **options) for rgb in (real_tissue, pale))
         gaps.append(np.abs(one.embeddings - other.embeddings).max())
     assert gaps[1] < gaps[0] / 3
