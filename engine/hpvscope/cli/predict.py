@@ -42,8 +42,10 @@ def predict(
 
             try:
                 found = predict_image(image, out, stem, networks, settings, mpp, threads or loky.cpu_count(), report)
-            except (InputError, NotScorable) as error:
-                error_console.print(error if isinstance(error, InputError) else f"{image} is not scorable. {error}")
+            except OSError:  # a full disk would fail every image
+                raise
+            except Exception as error:
+                error_console.print(_explain(image, error))
                 failed += 1
                 continue
             quality = found.quality
@@ -56,3 +58,9 @@ def predict(
     if failed:
         raise InputError(f"{failed} of {len(stems)} images gave no result; the reasons are above.")
     console.print(RESEARCH_ONLY)
+
+
+def _explain(image: Path, error: Exception) -> str:
+    if isinstance(error, NotScorable):
+        return f"{image} is not scorable. {error}"
+    return str(error) if isinstance(error, InputError) else f"{image} failed ({type(error).__name__}: {error})."

@@ -9,6 +9,7 @@ import pyarrow.csv
 from hpvscope.files import atomic_path
 from hpvscope.nets.cells import LABELS
 from hpvscope.progress import Progress, no_progress
+from hpvscope.slides.formats import one_file_per_slide
 from hpvscope.slides.grid import Grid
 from hpvscope.slides.networks import Networks
 from hpvscope.slides.quality import Quality, measure_quality
@@ -30,7 +31,7 @@ def output_stems(images: Sequence[Path]) -> dict[Path, str]:
     reserved = {image.stem.casefold() for image in images}
     taken: set[str] = set()
     stems: dict[Path, str] = {}
-    for image in {image.resolve(): image for image in images}.values():
+    for image in one_file_per_slide({image.resolve(): image for image in images}.values()):
         stem, number = image.stem, 1
         while stem.casefold() in taken or (number > 1 and stem.casefold() in reserved):
             number += 1
@@ -61,6 +62,8 @@ def predict_image(
     with atomic_path(folder / f"{stem}.cells.csv") as partial:
         pyarrow.csv.write_csv(table, partial, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none"))
     scan.masks.tumor.fitted(slide.width_px, slide.height_px).save(folder / f"{stem}.tumor.png")
-    write_geojson(folder / f"{stem}.geojson", outlines=scan.masks.tumor.outlines(), origin_px=slide.scan_origin_px)
+    write_geojson(
+        folder / f"{stem}.tumor.geojson", outlines=scan.masks.tumor.outlines(), origin_px=slide.scan_origin_px
+    )
     write_geojson(folder / f"{stem}.cells.geojson", cells=table, mpp=grid.slide_mpp, origin_px=slide.scan_origin_px)
     return Prediction(len(cells), measure_quality(scan.masks, grid.slide_mpp))

@@ -16,6 +16,17 @@ from hpvscope.slides.masks import polygons_of
 from hpvscope.slides.reader import Slide
 
 MAX_BYTES = 256 << 20
+# What following a file's structure raises where that structure is not as expected.
+_MALFORMED = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    SyntaxError,
+    shapely.GEOSException,
+)
 _MAX_COORDINATE_PX = 1e7
 _TUMOR_WORD = re.compile(r"tumou?r|carcinoma|cancer|malignant|metastas[ie]s|\b(op|o|hn)?scc\b")
 _NOT_TUMOR_WORD = re.compile(
@@ -45,7 +56,7 @@ def read_annotations(path: Path) -> list[Annotation]:
         return list(_asap(data) if is_asap else _geojson(json.loads(data)))
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, SyntaxError) as error:
+    except _MALFORMED as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         kind, remedy = ("ASAP XML", "Save it again in ASAP") if is_asap else ("GeoJSON", "Export it again from QuPath")
         raise InputError(f"{path} is not valid {kind} ({cause}). {remedy}.") from error

@@ -1,6 +1,8 @@
 """What is known of a slide file without decoding it."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from hpvscope.errors import InputError
@@ -13,6 +15,26 @@ SIMULATED_MARK = "hpvscope simulated"
 _HASH_WHOLE_BYTES = 4 << 20
 _END_BYTES = 256 << 10
 _SAMPLES, _SAMPLE_BYTES = 64, 4096
+
+
+def one_file_per_slide(paths: Iterable[Path]) -> list[Path]:
+    """A DICOM slide is a file for each level and photograph, and any of them opens all. Keep the largest of each."""
+    slides: dict[object, list[Path]] = defaultdict(list)
+    for path in paths:
+        series = _dicom_series(path) if path.suffix.lower() == ".dcm" else None
+        slides[(path.parent, series) if series else path].append(path)
+    return [max(files, key=lambda file: file.stat().st_size) if files[1:] else files[0] for files in slides.values()]
+
+
+def _dicom_series(path: Path) -> str | None:
+    import pydicom
+
+    try:
+        return str(
+            pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"]).SeriesInstanceUID
+        )
+    except Exception:  # the file stays in the list, and opening it says what is wrong
+        return None
 
 
 def fingerprint(path: Path) -> str:

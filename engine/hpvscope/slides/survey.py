@@ -34,6 +34,7 @@ def survey(grid: Grid) -> Survey:
     occupied, counts = set(), np.zeros(6, np.int64)
     for block in blocks:
         rgb = grid.read(block, _SHRINK)
+        rgb = rgb[: -((block.y - grid.height) // _SHRINK), : -((block.x - grid.width) // _SHRINK)]
         if rgb.min() >= min(*glass, GLASS_GRAY) - 12:
             continue
         colors = Colors.of(rgb, glass)
@@ -75,13 +76,13 @@ def _color_counts(colors: Colors) -> list[int]:
     brown = (red > green + 10) & (green > blue + 12) & (red - green < 3 * (green - blue))
     # Under fluorescence one channel or two stay dark, which no absorbing dye manages across a section.
     glowing = (colors.brightest > 8) & (np.minimum(np.minimum(red, green), blue) * 8 <= colors.brightest)
-    lit = (colors.brightest > 8) & (colors.gray < 255)
-    kinds = colored, colored & colors.stained(), colored & brown, lit, glowing, lit & (colors.gray < 60)
+    lit = colors.brightest > 8
+    kinds = colored, colored & colors.stained(), colored & brown, lit, glowing, colors.brightest < 48
     return [int(np.count_nonzero(kind)) for kind in kinds]
 
 
 def _check_stain(colored: int, stained: int, brown: int, lit: int, glowing: int, dark: int) -> None:
-    if glowing > 0.5 * lit and dark > 0.5 * lit:
+    if glowing > 0.5 * lit and dark > 0.25 * lit:
         raise NotScorable("The image glows on a dark ground, as a fluorescence scan does. It is not H&E.")
     if stained < _MIN_STAINED_SHARE * colored or brown > _MAX_BROWN_SHARE * colored:
         raise NotScorable("The colors are not those of H&E. This may be an immunostain or another special stain.")

@@ -35,7 +35,7 @@ def test_outputs_cover_an_image_of_any_size_in_its_own_pixels(tmp_path, width, h
     assert tumor.shape == (height * zoom, width * zoom)
     assert (tumor[:, width * zoom // 2 :] == 255).mean() > 0.9
     assert (tumor[:, : width * zoom // 2] == 0).mean() > 0.95
-    assert tumor_region(tmp_path / "a.geojson").area == pytest.approx((tumor > 0).sum(), rel=0.06)
+    assert tumor_region(tmp_path / "a.tumor.geojson").area == pytest.approx((tumor > 0).sum(), rel=0.06)
 
 
 @pytest.mark.parametrize("side", [1, 300])
@@ -43,7 +43,7 @@ def test_glass_gives_empty_results(tmp_path, side):
     Image.new("RGB", (side, side), "white").save(tmp_path / "a.png")
     predict_image(tmp_path / "a.png", tmp_path, "a", rule_networks(encoder=False), SlideSettings(), 0.5)
     assert (tmp_path / "a.cells.csv").read_text() == "x,y,label,area_um2\n"
-    assert tumor_region(tmp_path / "a.geojson").is_empty
+    assert tumor_region(tmp_path / "a.tumor.geojson").is_empty
 
 
 def test_stems_never_collide():

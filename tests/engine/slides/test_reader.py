@@ -11,6 +11,7 @@ from PIL import Image
 
 from hpvscope.errors import InputError, NotScorable
 from hpvscope.slides import reader
+from hpvscope.slides.formats import one_file_per_slide
 from hpvscope.slides.grid import Grid
 from hpvscope.slides.reader import fingerprint, open_slide
 from hpvscope.slides.survey import survey
@@ -62,6 +63,14 @@ def test_pixels_equal_openslides_and_no_color_profile_is_applied(shared, name):
     with open_slide(path) as slide:
         assert difference(slide.read(901, 1003, 500, 300), expected) < 0.1
         assert slide.has_icc_profile == name.startswith("tcga")
+
+
+def test_the_files_of_a_dicom_series_are_one_slide(shared, tmp_path):
+    one, other = (path.read_bytes() for path in sorted((shared / "imaging/wsi-formats").glob("*.dcm")))
+    contents = {"level-1.dcm": one[:-1000], "level-0.dcm": one, "other.dcm": other, "bad.dcm": b"", "a.svs": b""}
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+    assert [path.name for path in one_file_per_slide(tmp_path / name for name in contents)] == list(contents)[1:]
 
 
 def test_label_and_macro_are_no_level(shared):
@@ -151,6 +160,34 @@ def test_pyramidal_ome_tiff_in_nanometers(tmp_path):
     with open_slide(tmp_path / "a.ome.tif") as slide:
         assert slide.mpp == 0.25
         assert (slide.read(0, 0, 400, 400, 4) == 7).all()
+
+
+def write_ome(path, images):
+    with tifffile.TiffWriter(path) as tiff:
+        for name, rgb, mpp in images:
+            tiff.write(rgb, tile=(64, 64), metadata={"Name": name, "PhysicalSizeX": mpp, "PhysicalSizeY": mpp})
+    return path
+
+
+def test_an_ome_tiff_that_starts_with_its_label_gives_the_scan(tmp_path):
+    images = [("label", RGB, 9), ("overview", RGB[:99], 3.5), ("20x_01", RGB[:300], 0.5), ("macro image", RGB[:50], 20)]
+    with open_slide(write_ome(tmp_path / "a.ome.tif", images)) as slide:
+        assert slide.mpp == 0.5
+        assert np.array_equal(slide.thumbnail(2000), RGB[:300])
+
+
+@pytest.mark.parametrize(("names", "reason"), [(["20x_01", "20x_02"], "2 scans"), (["label"], "only a label")])
+def test_an_ome_tiff_without_exactly_one_scan_is_refused(tmp_path, names, reason):
+    with pytest.raises(InputError, match=reason):
+        open_slide(write_ome(tmp_path / "a.ome.tif", [(name, RGB[:99], 0.5) for name in names]))
+
+
+def test_ink_on_white_is_not_taken_for_fluorescence(tmp_path):
+    rgb = np.full((512, 512, 3), 255, np.uint8)
+    rgb[100:400] = (0, 80, 30)
+    Image.fromarray(rgb).save(tmp_path / "a.png")
+    with open_slide(tmp_path / "a.png", 0.5) as slide:
+        assert survey(Grid.of(slide)).occupied
 
 
 @pytest.mark.parametrize("name", ["clear.png", "clear.tif"])

@@ -19,7 +19,7 @@ class Unsupported(Exception):
     """The file is understood and refused, so no other decoder should try it. The message follows the file's name."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Level:
     """A resolution that a decoder delivers directly: stored level `index`, decoded at 1 / `reduction` of its size."""
 

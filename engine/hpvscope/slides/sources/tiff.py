@@ -1,4 +1,4 @@
-"""TIFF slides: tiffslide finds the scan, its levels and its scale; tiles are decoded here, one by one.
+"""TIFF slides: tiffslide parses the file; tiles are decoded here, one by one.
 
 Decoding tiles directly lets JPEG come out at a half, a quarter or an eighth of its size for less work, and shows
 missing tiles as glass.
@@ -13,9 +13,8 @@ import cv2
 import numpy as np
 import tiffslide
 from cachetools import LRUCache, cached
-from lxml import etree
 from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from hpvscope.slides.sources.base import (
     CONVERT_ADVICE,
@@ -28,6 +27,7 @@ from hpvscope.slides.sources.base import (
     on_white,
     stored_levels,
 )
+from hpvscope.slides.sources.tiff_layout import find_scan, pyramid_pages, stated_mpp
 
 _CACHE_BYTES, _ENTRY_BYTES = 128 << 20, 1000
 _JPEG_REDUCTIONS = {
@@ -39,7 +39,6 @@ _JPEG_REDUCTIONS = {
 # Aperio stores RGB, not YCbCr, in its JPEG tiles and says so only in the TIFF header. This marker tells the decoder.
 _ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 _JPEG_END = b"\xff\xd9"
-_LENGTH_UM = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "micron": 1.0, "\\u00B5m": 1.0, "mm": 1e3}
 
 
 class TiffSource(Source):
@@ -58,23 +57,23 @@ class TiffSource(Source):
         tile_bytes = 3 * self._pages[0].chunks[0] * self._pages[0].chunks[1]
         capacity = max(_CACHE_BYTES, tile_bytes + _ENTRY_BYTES)
         tiles: LRUCache[Any, Any] = LRUCache(capacity, lambda tile: getattr(tile, "nbytes", 0) + _ENTRY_BYTES)
-        self._tile = cached(tiles, lock=threading.Lock())(self._decode)
+        self._tile = cached(tiles, condition=threading.Condition())(self._decode)
 
     def _describe(self, slide: tiffslide.TiffSlide, file_bytes: int) -> None:
         tiff = slide.ts_tifffile
         first: Any = tiff.pages.first
         check_size(first.imagewidth, first.imagelength, tiled=first.is_tiled)
-        if tiff.is_bif or tiff.is_scn:
+        if tiff.is_bif or tiff.is_scn or tiff.is_philips or first.software.startswith("MedScan"):
             raise ValueError("its tiles cannot be placed without the vendor's layout")
-        _check_color(tiff)
-        self._pages: list[Any] = [level.keyframe for level in tiff.series[0].levels]
+        scan = find_scan(tiff)
+        self._pages = pyramid_pages(tiff.series[scan])
         for page in self._pages:
             _check_tiles(page, file_bytes)
         stored = stored_levels([(page.imagewidth, page.imagelength) for page in self._pages])
         self.levels = stored + [reduced for level in stored for reduced in self._reduced_levels(level)]
         self.description = first.description
-        self.has_icc_profile = first.iccprofile is not None
-        self.stated_mpp = _stated_mpp(slide)
+        self.has_icc_profile = self._pages[0].iccprofile is not None
+        self.stated_mpp = stated_mpp(slide, scan)
 
     def _reduced_levels(self, level: Level) -> list[Level]:
         page = self._pages[level.index]
@@ -142,43 +141,10 @@ def _decode_jpeg(data: bytes, page: Any, reduction: int) -> Pixels:
     return np.asarray(cv2.cvtColor(tile, cv2.COLOR_BGR2RGB))
 
 
-def _check_color(tiff: TiffFile) -> None:
-    series = tiff.series[0]
-    page = series.keyframe
-    if page.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or page.samplesperpixel not in (3, 4):
-        raise Unsupported(
-            "holds gray or separate channels, as a fluorescence scan or a mask does, and is not an RGB brightfield "
-            "scan. If it is H&E, export it as 8-bit RGB."
-        )
-    if series.dtype != np.uint8:
-        raise Unsupported(f"has {series.dtype} pixels, not the 8 bits of a brightfield scan. Export it as 8-bit RGB.")
-    if series.ndim != 3:
-        raise Unsupported("holds a stack of images, such as focal planes. Export the sharpest one alone.")
-
-
 def _check_tiles(page: Any, file_bytes: int) -> None:
+    check_size(page.imagewidth, page.imagelength, tiled=page.is_tiled)
     if page.is_tiled and page.tilewidth * page.tilelength > MAX_UNTILED_PX:
         raise Unsupported(f"has tiles of over {MAX_UNTILED_PX:,} pixels. {CONVERT_ADVICE}")
     ends = np.add(page.dataoffsets, page.databytecounts, dtype=np.float64)
     if len(ends) < np.prod(page.chunked) or ends.max() > file_bytes:
         raise Unsupported("is cut short, as after an interrupted copy. Copy it again.")
-
-
-def _stated_mpp(slide: tiffslide.TiffSlide) -> tuple[float, float] | None:
-    tiff = slide.ts_tifffile
-    if tiff.is_ome:
-        parser = etree.XMLParser(resolve_entities=False, encoding="utf-8")
-        pixels = etree.fromstring((tiff.ome_metadata or "").encode(), parser).find(".//{*}Pixels")
-        unit_um = _LENGTH_UM.get(pixels.get("PhysicalSizeXUnit", "µm"))
-        if unit_um and pixels.get("PhysicalSizeX") and pixels.get("PhysicalSizeY"):
-            return float(pixels.get("PhysicalSizeX")) * unit_um, float(pixels.get("PhysicalSizeY")) * unit_um
-    if unit_um := _LENGTH_UM.get((tiff.imagej_metadata or {}).get("unit", "")):
-        per_unit_x, per_unit_y = tiff.pages.first.resolution
-        return unit_um / per_unit_x, unit_um / per_unit_y
-    if tiff.series[0].axes == "SYX":  # color planes stored apart, which tiffslide does not describe
-        page = tiff.pages.first
-        per_um = page.get_resolution(RESUNIT.MICROMETER) if page.resolutionunit != RESUNIT.NONE else None
-        return per_um and (1 / per_um[0], 1 / per_um[1])
-    # Scanners set to a European locale write a decimal comma.
-    x, y = (str(slide.properties.get(f"tiffslide.mpp-{axis}") or "").replace(",", ".") for axis in "xy")
-    return (float(x), float(y)) if x and y else None
