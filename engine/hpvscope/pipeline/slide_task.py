@@ -21,7 +21,7 @@ from hpvscope.slides.reader import open_slide
 from hpvscope.slides.scan import SlideMasks, scan_slide
 from hpvscope.slides.settings import SlideSettings
 from hpvscope.slides.summary import SlideSummary
-from hpvscope.slides.tables import cell_table, patch_table, read_cells, write_table
+from hpvscope.slides.tables import patch_table, read_cells, write_cells, write_table
 
 __all__ = ["SlideTask", "prepare", "process_slide"]
 
@@ -66,7 +66,7 @@ def _scan(task: SlideTask, files: SlideFiles, grid: Grid, device: str, threads: 
     )
     scan = scan_slide(grid, networks, task.settings, outlines, threads, progress)
     if networks.cells:
-        write_table(files.cells, cell_table(scan.cells, LABELS))
+        write_cells(files.cells, scan.cells, LABELS)
     _write_masks(files, scan.masks)
     if networks.encoder:
         write_table(files.patches, patch_table(scan.patches, scan.embeddings))
@@ -95,6 +95,6 @@ def _write_masks(files: SlideFiles, masks: SlideMasks) -> None:
 
 def _write_empty(files: SlideFiles) -> None:
     _write_masks(files, SlideMasks(*[Mask(np.zeros((1, 1), np.uint8), 1)] * 3))
-    write_table(files.cells, cell_table(np.empty(0, CELL), LABELS))
+    write_cells(files.cells, np.empty(0, CELL), LABELS)
     write_table(files.patches, patch_table(np.empty(0, PATCH), np.empty((0, 1), np.float32)))
     write_table(files.tiles, tile_table(np.empty(0, TILE), np.empty(0)))

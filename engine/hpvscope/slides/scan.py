@@ -23,8 +23,8 @@ from hpvscope.slides.tissue import BINNING, Flags, shrink
 _GPU_PATCH_BATCH = 64
 # The network leaves out a cluster of lymphocytes inside a nest, and those are the ones that infiltrate the tumor.
 _MAX_HOLE_UM2 = 5000
-# Each thread on the CPU holds a network's activations, about 130 MB; this many stay well within 3 GB.
-_MAX_CPU_THREADS = 12
+# Each thread on the CPU holds a network's activations, about 130 MB; this many stay within 3 GB.
+_MAX_CPU_THREADS = 8
 
 
 @dataclass(frozen=True)

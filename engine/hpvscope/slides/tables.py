@@ -1,6 +1,6 @@
 """A slide's cells and patches as Parquet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,13 @@ _ROW_GROUP_ROWS = 32_768
 def cell_table(cells: np.ndarray, labels: Sequence[str]) -> pa.Table:
     columns = _columns(cells)
     return pa.table(columns | {"label": pa.array(labels).take(columns["label"])})
+
+
+def write_cells(path: Path, cells: np.ndarray, labels: Sequence[str]) -> None:
+    """A group at a time: with their labels spelled out, a large slide's cells would take a gigabyte."""
+    starts = range(0, max(1, len(cells)), _ROW_GROUP_ROWS)
+    groups = (cell_table(cells[start : start + _ROW_GROUP_ROWS], labels) for start in starts)
+    _write(path, cell_table(cells[:0], labels).schema, groups)
 
 
 def read_cells(path: Path, labels: Sequence[str]) -> np.ndarray:
@@ -39,9 +46,14 @@ def patch_table(patches: np.ndarray, embeddings: np.ndarray) -> pa.Table:
 
 
 def write_table(path: Path, table: pa.Table) -> None:
-    versioned = table.replace_schema_metadata({"hpvscope_format_version": str(FORMAT_VERSION)})
-    with atomic_path(path) as partial:
-        pq.write_table(versioned, partial, row_group_size=_ROW_GROUP_ROWS, use_dictionary=["label"])
+    _write(path, table.schema, [table])
+
+
+def _write(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+    versioned = schema.with_metadata({"hpvscope_format_version": str(FORMAT_VERSION)})
+    with atomic_path(path) as partial, pq.ParquetWriter(partial, versioned, use_dictionary=["label"]) as writer:
+        for part in parts:
+            writer.write_table(part)
 
 
 def _columns(records: np.ndarray) -> dict[str, pa.Array]:
