@@ -62,7 +62,7 @@ def model_inputs(study: Study) -> tuple[ModelInput, ...]:
 
 
 def predict_patient(study: Study, values: Mapping[str, object]) -> Explanation:
-    """From values by variable name, such as `{"site": "oropharynx", "age": 61, "t": "T2"}`; `task` may name the task."""
+    """From values by name, such as `{"site": "oropharynx", "age": 61, "t": "T2"}`. `task` may name the task."""
     model = load_survival_model(study)
     predictors = {predictor.name: predictor for predictor in model.encoding.predictors}
     usable = [name for name in dict.fromkeys([model.grouping.variable, *predictors, *_CONTEXT]) if name]

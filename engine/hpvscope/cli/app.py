@@ -4,6 +4,7 @@ import typer
 
 from hpvscope import __version__
 from hpvscope.cli.console import RESEARCH_ONLY, error_console
+from hpvscope.cli.multitask import multitask
 from hpvscope.cli.predict import predict
 from hpvscope.cli.run import run
 from hpvscope.cli.status import status
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a rich traceback can print patients' values
     rich_markup_mode=None,
 )
-for command in (run, status, predict):
+for command in (run, status, predict, multitask):
     app.command()(command)
 app.add_typer(train_app, name="train")
 

@@ -64,7 +64,7 @@ def simulate_registry(n: int, seed: int) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
     sites = pl.DataFrame(_SITES)
     # Exact shares, so that the smallest site is there for every seed. A small registry gets more of the rare ones.
-    weights = np.maximum(sites["weight"].to_numpy() / sites["weight"].sum(), min(80 / max(n, 1), 0.1))
+    weights = np.maximum(sites["weight"].to_numpy() / sites["weight"].sum(), min(240 / max(n, 1), 0.1))
     site = rng.permutation(np.searchsorted(np.cumsum(weights / weights.sum()), (np.arange(n) + 0.5) / n))
     own = sites[site]
 

@@ -65,7 +65,7 @@ def _standardised_indicators(sizes: np.ndarray) -> np.ndarray:
 
 
 def pooled_cox_survival(x: np.ndarray, outcomes: Outcomes, new_x: np.ndarray, new_task: np.ndarray) -> np.ndarray:
-    """Five-year survival from one Cox model on all follow-up, with a light ridge since one-hot columns are collinear."""
+    """Five-year survival from one Cox model of all follow-up. One-hot columns are collinear, hence a light ridge."""
     from sksurv.linear_model import CoxnetSurvivalAnalysis
     from sksurv.linear_model.coxph import BreslowEstimator
     from sksurv.util import Surv

@@ -42,7 +42,7 @@ def _run_split(training: TrainingSet, settings: MultitaskSettings, rng: np.rando
     return {
         "brier": np.column_stack([by_task, errors.sum(axis=1) / len(weights), by_task.mean(axis=1)]),
         "importance": np.array([importance(f.coefficients * scaler.varies, training.encoding.owners) for f in fits]),
-        "precision": tuned.mssl.precision,
+        "precision": tuned.mssl.task_precision,
     }
 
 

@@ -36,7 +36,7 @@ def cross_fit(training: TrainingSet, settings: MultitaskSettings, folds: int, fi
         fitted()
     arrays = {name: np.stack([member[name] for member in members]) for name in members[0]}
     description = {"strength": asdict(fit.strength), "converged": fit.converged}
-    return description, arrays | {"precision": fit.precision, "fold": fold}
+    return description, arrays | {"precision": fit.task_precision, "fold": fold}
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from hpvscope.multitask.logistic import Design, LinearFit, Quadratic, Solver
 
 TOLERANCE = 1e-4
 SHARED_RIDGE = 10.0  # at lambda1 = 1, a prior standard deviation of about 0.3 for a standardised coefficient
+REPORTING_LAMBDA2 = 1e-3
 ROUNDS_PER_STEP = 10
 
 
@@ -62,7 +63,7 @@ class TaskPenalty:
         return replace(self, omega=omega), coefficients
 
     def _coupling(self, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The penalty's matrix across tasks with the shared coefficients at their best, and each task's share in them."""
+        """The penalty across tasks with the shared coefficients at their best, and each task's share in those."""
         coupling = self.strength.lambda1 * omega
         coupling.flat[:: len(omega) + 1] += self.strength.ridge
         if not self.strength.shared:
@@ -79,6 +80,19 @@ class MsslFit:
     strength: Strength
     history: tuple[float, ...]  # the objective after each step; it never rises
     converged: bool
+
+    @property
+    def task_precision(self) -> np.ndarray:
+        """The precision between the tasks' whole coefficients, which is what gets reported.
+
+        With shared coefficients `precision` relates only the departures from them, and the largest group of alike
+        tasks has none: its members would look unrelated. One more precision step, on the sums, shows that group.
+        """
+        if not self.strength.shared:
+            return self.precision
+        whole, omega = self.linear.coefficients, np.eye(len(self.precision))
+        descend_precision(whole @ whole.T / whole.shape[1], omega, REPORTING_LAMBDA2, 1e-7)
+        return omega
 
 
 def fit_mssl(design: Design, strength: Strength, tolerance: float = TOLERANCE) -> MsslFit:

@@ -13,8 +13,8 @@ def fit_notes(parts: ModelParts, settings: MultitaskSettings) -> list[str]:
     notes = []
     if settings.shares_coefficients:
         notes.append(
-            "Unlike in the published method, all tasks share one set of coefficients, "
-            "and the matrix relates the tasks' departures from it."
+            "Unlike in the published method, the tasks start from one shared set of coefficients, "
+            "so a small task looks like all the others until its own patients show otherwise."
         )
     if settings.loss == "sum":
         notes.append("Each patient counts equally, where the published method counts each task equally.")

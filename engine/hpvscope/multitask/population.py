@@ -61,8 +61,6 @@ def select_eligible(
     inclusion: Inclusion, variables: Catalog, endpoints: Sequence[Endpoint], settings: MultitaskSettings
 ) -> Eligible:
     named = [_named_predictor(typed, variables, endpoints) for typed in settings.predictors or ()]
-    if settings.task and settings.task.lower() in outcome_columns(endpoints):
-        raise InputError(f"`task`: {settings.task} is an outcome. Name something that is known at diagnosis.")
     defined = [endpoint for endpoint in endpoints if endpoint.name == settings.endpoint]
     if defined:
         months, died = (column_named(f"{settings.endpoint}_{part}") for part in ("months", "event"))
@@ -99,13 +97,14 @@ def _named_predictor(typed: str, variables: Catalog, endpoints: Sequence[Endpoin
         name = variables.find(typed).name
     except InputError as error:
         raise InputError(f"`predictors`: {error}") from error
-    if name in outcome_columns(endpoints):
-        raise InputError(f"`predictors`: {name} is an outcome, which is not known at diagnosis. Remove it.")
+    refuse_outcome("predictors", name, endpoints)
     return Predictor.named(name, variables)
 
 
-def outcome_columns(endpoints: Sequence[Endpoint]) -> set[str]:
-    return {"vital_status"} | {f"{e.name}_{part}" for e in endpoints for part in ("months", "event", "first_event")}
+def refuse_outcome(setting: str, name: str | None, endpoints: Sequence[Endpoint]) -> None:
+    outcomes = {f"{endpoint.name}_{part}" for endpoint in endpoints for part in ("months", "event", "first_event")}
+    if name in outcomes | {"vital_status", "cancer_death"}:
+        raise InputError(f"`{setting}`: {name} is an outcome. Name only what is known at diagnosis.")
 
 
 def _is_recorded(predictor: Predictor, patients: pl.DataFrame) -> bool:
@@ -136,19 +135,21 @@ def _preset_predictors(
     return joined, recorded(joined)
 
 
-def paper_rules(patients: pl.DataFrame, endpoint: str) -> dict[str, pl.Expr]:
+def paper_rules(eligible: Eligible) -> dict[str, pl.Expr]:
     """The published cohort. A value that is not recorded excludes nobody."""
+    patients = eligible.inclusion.patients
 
     def number(name: str) -> pl.Expr:
         return text_of(name, patients).cast(pl.Float64, strict=False)
 
     in_nine = text_of("registry", patients).str.contains(_SEER_NINE)
+    is_seer = eligible.inclusion.frame.select(in_nine.any()).item()
     rules = {
-        "In the nine original SEER registries": in_nine | ~in_nine.any(),
+        "In the nine original SEER registries": in_nine | (not is_seer),
         "Diagnosed in 2004 to 2015": number("year_of_diagnosis").is_between(2004, 2015),
         "Aged 18 or over": number("age") >= 18,
         "Not stage 0": ~text_of("stage", patients).str.starts_with("0"),
-        "Followed for more than zero months": number(f"{endpoint}_months") > 0,
+        "Followed for more than zero months": number(f"{eligible.endpoint.name}_months") > 0,
         "First cancer": text_of("first_primary", patients) != "no",
     }
     return {label: rule.fill_null(True) for label, rule in rules.items()}
@@ -162,6 +163,7 @@ class TaskSelection:
     eligible: Eligible
     inclusion: Inclusion
     summary: pl.DataFrame
+    outside: pl.Series  # for each of the study's patients, the first of the paper's rules that they fail, if any
 
     @property
     def tasks(self) -> list[str]:
@@ -204,8 +206,11 @@ def select_tasks(eligible: Eligible, grouping: TaskGrouping, settings: Multitask
     task = grouping.assign(patients)
     label = f"At a site of '{grouping.name}'" if grouping.codes else f"{grouping.name} recorded"
     inclusion = eligible.inclusion.keep(label, task.is_not_null())
-    for label, rule in paper_rules(patients, settings.endpoint).items() if settings.preset == "paper" else ():
+    rules = paper_rules(eligible) if settings.preset == "paper" else {}
+    for label, rule in rules.items():
         inclusion = inclusion.keep(label, rule)
+    failed = (pl.when(~rule).then(pl.lit(label)) for label, rule in rules.items())
+    outside = patients.select(pl.coalesce(*failed, pl.repeat(None, pl.len(), dtype=pl.String))).to_series()
 
     members = pl.DataFrame([task, *patients[[f"{settings.endpoint}_months", f"{settings.endpoint}_event"]]])
     by_task = members.filter(inclusion.kept).partition_by("task")
@@ -217,7 +222,7 @@ def select_tasks(eligible: Eligible, grouping: TaskGrouping, settings: Multitask
         if row["reason"] is None:
             fitted.append(own["task"][0])
     inclusion = inclusion.keep("In a task with enough patients, deaths and survivors", task.is_in(fitted))
-    return TaskSelection(grouping, eligible, inclusion, pl.DataFrame(rows, schema=_TASK_COLUMNS))
+    return TaskSelection(grouping, eligible, inclusion, pl.DataFrame(rows, schema=_TASK_COLUMNS), outside)
 
 
 def _describe_task(months: np.ndarray, died: np.ndarray, min_size: int, larger_tasks: int) -> dict[str, object]:

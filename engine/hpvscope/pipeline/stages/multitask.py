@@ -99,6 +99,7 @@ def _predictions(inputs: StageInputs, fit: GroupingFit) -> StageResult:
         basis=pl.when(has_value).then(pl.Series(np.where(fold == EXTERNAL, "external", "out_of_fold"))),
         fold=pl.Series(fold).replace(EXTERNAL, None),
         member=inputs.population(settings).member,
+        outside=selection.outside,
     )
     values = scores.select(
         *KEYS,
@@ -153,6 +154,8 @@ def _flag(inputs: StageInputs) -> pl.Expr:
     return (
         pl.when(~pl.col("member"))
         .then(pl.lit(f"Outside the model's population ({inputs.population(settings).description})."))
+        .when(pl.col("outside").is_not_null())
+        .then(pl.format("Outside the model's population, which has the rule: {}.", "outside"))
         .when(pl.col("imputed_share") > 0.5)
         .then(pl.lit("Most of the model's predictors are imputed."))
     )

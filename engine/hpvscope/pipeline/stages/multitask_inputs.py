@@ -10,7 +10,14 @@ from hpvscope.errors import InputError, NotEstimable
 from hpvscope.model_files import ModelParts
 from hpvscope.multitask.groupings import choose_groupings
 from hpvscope.multitask.model import cross_fit
-from hpvscope.multitask.population import Inclusion, TaskSelection, TrainingSet, select_eligible, select_tasks
+from hpvscope.multitask.population import (
+    Inclusion,
+    TaskSelection,
+    TrainingSet,
+    refuse_outcome,
+    select_eligible,
+    select_tasks,
+)
 from hpvscope.pipeline.stages.base import StageInputs
 
 
@@ -26,6 +33,7 @@ def select_groupings(inputs: StageInputs) -> list[TaskSelection]:
     try:
         eligible = select_eligible(inclusion, inputs.variables, inputs.endpoints, settings)
         groupings = choose_groupings(eligible.inclusion.frame, inputs.variables, settings)
+        refuse_outcome("task", groupings[0].variable, inputs.endpoints)
     except InputError as error:
         raise InputError(f"{inputs.folder.config}, [models.multitask], {error}") from error
     return [select_tasks(eligible, grouping, settings) for grouping in groupings]
