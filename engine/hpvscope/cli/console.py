@@ -14,6 +14,11 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 error_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def printable(text: str) -> str:
+    """Control characters in a user's file must not drive the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar a step, with the time left. In a log, a line for each tenth instead."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hpvscope.cli.console import RESEARCH_ONLY, console
+from hpvscope.cli.console import RESEARCH_ONLY, console, printable
 
 if TYPE_CHECKING:
     from hpvscope.store.study import Study
@@ -70,7 +70,6 @@ def _print_list(title: str, lines: Sequence[str], everything: bool) -> None:
         return
     console.print(title, style="bold")
     for line in lines if everything else lines[:_SHOWN]:
-        # Control characters in a user's file must not drive the terminal.
-        console.print("  " + "".join(c if c.isprintable() else " " for c in line))
+        console.print(f"  {printable(line)}")
     if not everything and len(lines) > _SHOWN:
         console.print("  ... `hpvscope status --all` lists the rest.")

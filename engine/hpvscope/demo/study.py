@@ -86,6 +86,7 @@ def simulate_study(folder: StudyFolder, seed: int = 0, progress: Progress = no_p
         "description": f"{patients.PLANTED_EFFECTS} {registry.PLANTED_EFFECTS}",
         "simulated": True,
         "cohort": cohorts,
+        "slides": {"patch_um": 170},  # smaller than usual, as the slides are
     }
     write_text(folder.config, "# Simulated patients and slides: no evidence of accuracy.\n" + tomlkit.dumps(config))
 

@@ -13,7 +13,7 @@ from hpvscope.errors import InputError
 from hpvscope.pipeline.digests import digest
 from hpvscope.pipeline.matching import PatientFinder, Unmatched, slide_stem, spellings
 from hpvscope.pipeline.slide_table import read_slide_table
-from hpvscope.slides.formats import SLIDE_SUFFIXES, fingerprint
+from hpvscope.slides.formats import SLIDE_SUFFIXES, fingerprint, one_file_per_slide
 from hpvscope.study.config import Cohort, SlideFacts, StudyConfig
 from hpvscope.study.folder import StudyFolder
 
@@ -75,7 +75,7 @@ def _fits(name: str, pattern: str) -> bool:
 
 
 def _slide_names(root: Path, folder: StudyFolder) -> list[str]:
-    paths = [path for path in root.resolve().rglob("*") if path.suffix.lower() in SLIDE_SUFFIXES]
+    paths = one_file_per_slide(path for path in root.resolve().rglob("*") if path.suffix.lower() in SLIDE_SUFFIXES)
     names = [path.relative_to(root.resolve()) for path in paths if not path.is_relative_to(folder.cache)]
     return sorted(name.as_posix() for name in names if not any(part.startswith(".") for part in name.parts))
 
