@@ -15,35 +15,35 @@ Decoder = Callable[[str], str | None]
 _ID = r"patient id$"
 _GROUPED_AGE = r"age recode (?!with single)"
 _STATUS = r"vital status recode"
-_TOPOGRAPHY = (r"primary site - labeled", r"primary site$")
+_TOPOGRAPHY = (r"primary site labeled", r"primary site$")
 
 # Headers are matched by their start, since year ranges change between releases. The first that has a value wins.
 _COLUMNS: dict[str, tuple[Decoder, tuple[str, ...]]] = {
     "age": (values.age, (r"age at diagnosis", r"age recode with single", _GROUPED_AGE)),
     "sex": (str, (r"sex$",)),
-    "race": (values.race, (r"race recode(?! \(w, b)", r"race recode \(w, b", r"race and origin recode")),
+    "race": (values.race, (r"race recode(?! w b)", r"race recode w b", r"race and origin recode")),
     "registry": (values.registry, (r"seer registry",)),
     "year_of_diagnosis": (values.year, (r"year of diagnosis$",)),
     "site_code": (values.topography, _TOPOGRAPHY),
     "subsite": (values.subsite, _TOPOGRAPHY[:1]),
-    "histology": (values.histology, (r"histologic type icd-o-3", r"icd-o-3 hist/behav", r"histology recode - broad")),
-    "in_situ": (values.in_situ, (r"behavior (code|recode)", r"icd-o-3 hist/behav")),
-    "grade": (values.grade, (r"grade( recode)?( \(thru|$)", r"grade clinical", r"grade pathological")),
-    "tumor_size_mm": (values.size_mm, (r"cs tumor size( \(|$)", r"tumor size summary", r"tumor size over time")),
+    "histology": (values.histology, (r"histologic type icd o 3", r"icd o 3 hist behav", r"histology recode broad")),
+    "in_situ": (values.in_situ, (r"behavior (code|recode)", r"icd o 3 hist behav")),
+    "grade": (values.grade, (r"grade( recode)?( thru|$)", r"grade clinical", r"grade pathological")),
+    "tumor_size_mm": (values.size_mm, (r"cs tumor size( \d|$)", r"tumor size summary", r"tumor size over time")),
     "hpv": (values.hpv, (r"hpv recode",)),
-    "primary_surgery": (values.primary_surgery, (r"rx summ--surg prim site",)),
-    "node_surgery": (values.node_surgery, (r"rx summ--scope reg ln sur",)),
+    "primary_surgery": (values.primary_surgery, (r"rx summ surg prim site",)),
+    "node_surgery": (values.node_surgery, (r"rx summ scope reg ln sur",)),
     "sequence": (values.sequence, (r"sequence number",)),
     "os_months": (values.months, (r"survival months$",)),
     "vital_status": (str, (_STATUS,)),
-    "cancer_death": (values.cancer_death, (r"seer cause-specific death",)),
+    "cancer_death": (values.cancer_death, (r"seer cause specific death",)),
 }
 # The sixth edition comes first because it covers all of 2004 to 2015. A patient's categories come from one system.
 _STAGING = (
-    ("6", r"derived ajcc {}, 6th"),
-    ("7", r"derived ajcc {}, 7th"),
-    ("7", r"derived seer (combined|cmb) {}( \(|$)"),
-    ("8", r"derived eod 2018 {}( recode)?( \(|$)"),
+    ("6", r"derived ajcc {} 6th"),
+    ("7", r"derived ajcc {} 7th"),
+    ("7", r"derived seer (combined|cmb) {}( \d|$)"),
+    ("8", r"derived eod 2018 {}( recode)?( \d|$)"),
 )
 _CATEGORIES: dict[str, tuple[Decoder, str]] = {
     **{letter.lower(): (partial(values.category, letter), letter.lower()) for letter in "TNM"},
@@ -53,8 +53,13 @@ _CATEGORIES: dict[str, tuple[Decoder, str]] = {
 _HPV_FACTORS = {10: r"^C(0[129]|05|10)", 1: r"^C21", 12: r"^C60"}
 
 
+def words_of(header: str) -> str:
+    """Without case or punctuation, which R and other programs change: `Survival.months`, `survival_months`."""
+    return re.sub(r"[^a-z0-9]+", " ", header.lower()).strip()
+
+
 def _matches(pattern: str, header: str) -> bool:
-    return bool(re.match(pattern, " ".join(header.lower().split())))
+    return bool(re.match(pattern, words_of(header)))
 
 
 def is_seer_header(cell: str) -> bool:
@@ -116,7 +121,7 @@ def _staging(export: _Export) -> dict[str, pl.Series]:
             applies = pl.col("edition").is_null() & pl.any_horizontal(column.is_not_null() for column in given.values())
             staged = staged.with_columns(
                 pl.when(applies).then(new).otherwise(pl.col(name) if name in staged.schema else None).alias(name)
-                for name, new in {**given, "edition": pl.lit(edition)}.items()
+                for name, new in {**given, "edition": pl.Series([edition])}.items()
             )
     return staged.to_dict() if staged.width > 1 else {}
 
@@ -128,9 +133,9 @@ def _with_site(tumors: pl.DataFrame, export: _Export) -> pl.DataFrame:
     words = (part.replace_strict(sites, default=None, return_dtype=pl.String) for part in (code, code.str.head(3)))
     results = [pl.col("hpv")] if "hpv" in tumors.schema else []
     for number, at_site in _HPV_FACTORS.items():
-        if (factor := export.decode(values.hpv_factor, rf"cs site-specific factor {number}\b")) is not None:
+        if (factor := export.decode(values.hpv_factor, rf"cs site specific factor {number}\b")) is not None:
             results.append(pl.when(code.str.contains(at_site)).then(factor))
-    tumors = tumors.with_columns(site=pl.coalesce(*words, code.str.head(3)))
+    tumors = tumors.with_columns(site=pl.coalesce(*words, code.str.extract(r"^C\d\d", 0), code))
     return tumors.with_columns(hpv=pl.coalesce(results)) if results else tumors
 
 

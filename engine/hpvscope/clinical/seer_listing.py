@@ -12,7 +12,7 @@ from hpvscope.clinical.formats.delimited import TOO_WIDE, read_delimited
 from hpvscope.clinical.formats.grid import decode
 from hpvscope.clinical.headers import HEAD_ROWS, unique_headers
 from hpvscope.clinical.limits import check_bytes
-from hpvscope.clinical.seer_columns import is_seer_header
+from hpvscope.clinical.seer_columns import is_seer_header, words_of
 from hpvscope.errors import InputError
 
 _DATA_SUFFIXES = (".txt", ".csv", ".tsv", ".gz")
@@ -39,11 +39,11 @@ def _beside(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
 def _head(path: Path) -> str:
     with path.open("rb") as content:
         # Without its zero bytes, UTF-16 shows the same ASCII words.
-        return " ".join(content.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1").lower().split())
+        return words_of(content.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1"))
 
 
 def _dictionary_file(path: Path) -> Path | None:
-    return next((file for file in _beside(path, (".dic",)) if "[export options]" in _head(file)), None)
+    return next((file for file in _beside(path, (".dic",)) if "export options" in _head(file)), None)
 
 
 def is_listing(path: Path) -> bool:

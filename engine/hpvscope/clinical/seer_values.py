@@ -45,7 +45,7 @@ def is_not_known(cell: str) -> bool:
 
 
 def _number(cell: str) -> int | None:
-    match = re.match(r"(\d{1,9})(?:[.,]0+)?(?:$|\s)", cell)
+    match = re.match(r"(\d{1,9})(?:[.,]00?)?(?:$| \()", cell)
     return int(match[1]) if match else None
 
 
@@ -115,7 +115,7 @@ def stage(cell: str) -> str | None:
 def size_mm(cell: str) -> str | None:
     """From 990 on the numbers are codes; those for a range give its middle."""
     if (number := _number(cell)) is None:
-        return None
+        return cell if re.fullmatch(r"[\d.,]+", cell) else None
     size = _SIZE_CODES_MM.get(number, number if number < 990 else None)
     return None if size is None else str(size)
 

@@ -190,6 +190,16 @@ def test_a_listing_is_read_without_its_dictionary_and_keeps_other_columns(tmp_pa
     ]
 
 
+def test_headers_that_r_has_rewritten_are_recognised(tmp_path):
+    path = tmp_path / "cases.csv"
+    path.write_text(
+        '"","Derived.AJCC.T..6th.ed..2004.2015.","Survival.months","Vital.status.recode..study.cutoff.used."\n'
+        '"1","T2",12,"Dead"\n'
+    )
+    assert is_seer(path)
+    assert read_seer(path).select("t", "os_months", "vital_status").rows() == [("T2", "12", "dead")]
+
+
 def test_a_patient_keeps_only_the_earliest_tumor(tmp_path):
     columns = {
         "Patient ID": ["1", "1", "2"],
