@@ -23,7 +23,7 @@ def _command(kind: str) -> Callable[..., None]:
         from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
         steps: Annotated[int | None, typer.Option(min=1, help="1,000 by default; 20,000 from scratch.")] = None,
         learning_rate: Annotated[
-            float | None, typer.Option(min=1e-7, max=0.1, help="0.0004 by default; 0.004 from scratch.")
+            float | None, typer.Option(min=1e-7, max=0.1, help="0.0004 by default; 0.006 from scratch.")
         ] = None,
         seed: Annotated[int, typer.Option(min=0, help="Sets the split and every random draw.")] = 0,
         skip_test: Annotated[bool, typer.Option("--skip-test", help="Leave the test patients unscored.")] = False,

@@ -56,7 +56,7 @@ class _Trunk(nn.Module):
 class CellNet(nn.Module):
     """Gives the logit of a nucleus center at 1/2 size, and three class logits and a log area at 1/4 size."""
 
-    def __init__(self, widths: Sequence[int] = (32, 48, 64, 96)) -> None:
+    def __init__(self, widths: Sequence[int] = (32, 32, 64, 96)) -> None:
         super().__init__()
         self.widths = tuple(widths)
         self.trunk = _Trunk(widths)

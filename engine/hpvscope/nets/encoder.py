@@ -1,6 +1,5 @@
 """Turning tumor patches into vectors with a pretrained image model."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import numpy as np
 from hpvscope.nets.hub import encoder_folder
 from hpvscope.nets.identity import DEFAULT_ENCODER, folder_digest
 from hpvscope.nets.onnx_backend import OnnxNetwork, cached_graph
+from hpvscope.nets.weights import Network
 
 if TYPE_CHECKING:
     from hpvscope.nets.encoder_network import EncoderNetwork
@@ -18,7 +18,7 @@ _MAX_GRAPH_BYTES = 1 << 30  # an ONNX file holds 2 GB, and half-precision weight
 
 
 class PatchEncoder:
-    def __init__(self, network: Callable[[np.ndarray], list[np.ndarray]], input_px: int, dimension: int) -> None:
+    def __init__(self, network: Network, input_px: int, dimension: int) -> None:
         self._network = network
         self.input_px, self.dimension = input_px, dimension
 

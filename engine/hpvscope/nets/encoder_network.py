@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -75,7 +76,7 @@ def _from_transformers(folder: Path) -> EncoderNetwork:
     except ImportError as error:
         raise InputError(f"The encoder in {folder} needs the transformers package: pip install transformers") from error
 
-    local = {"local_files_only": True, "trust_remote_code": False}
+    local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     processor = AutoImageProcessor.from_pretrained(folder, **local)
     model, loading = AutoModel.from_pretrained(
         folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **local

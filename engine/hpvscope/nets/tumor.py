@@ -1,12 +1,11 @@
 """Telling tumor from the rest of the tissue."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hpvscope.nets.weights import MPP, STRIDE_PX, Weights, pad_to_stride
+from hpvscope.nets.weights import MPP, STRIDE_PX, Network, Weights, pad_to_stride
 
 if TYPE_CHECKING:
     from torch import nn
@@ -18,7 +17,7 @@ class TumorSegmenter:
     margin_px = 32
     downsample = 4  # input pixels along one side of an output pixel
 
-    def __init__(self, network: Callable[[np.ndarray], list[np.ndarray]], min_logit: float) -> None:
+    def __init__(self, network: Network, min_logit: float) -> None:
         self._network = network
         self._min_logit = min_logit
 

@@ -1,5 +1,6 @@
 """A cell or tumor model as stored: its weights, and what is needed to run them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 MPP = {"cells": 0.5, "tumor": 1.0}
 STRIDE_PX = 16
 GLASS = 244
+
+# Either back end: from (N, H, W, 3) uint8 images to the network's outputs.
+Network = Callable[[np.ndarray], list[np.ndarray]]
 
 
 @dataclass(frozen=True)

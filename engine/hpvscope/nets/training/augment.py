@@ -53,8 +53,10 @@ def recompress(rgb: np.ndarray, quality: int) -> np.ndarray:
 
 def random_look(rgb: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
     """Another stain, lamp, contrast, focus and compression."""
+    # Flat, not bell-shaped: under a bell, how dark a nucleus is would still hint at its class.
+    depth = strength * rng.uniform(-0.5, 0.35)
     strength *= rng.uniform(0.4, 1.3)
-    gains = np.exp(strength * (rng.normal(0, 0.22) + rng.normal(0, [0.18, 0.28, 0.3])))
+    gains = np.exp(depth + strength * rng.normal(0, [0.18, 0.28, 0.3]))
     stains = STAINS + strength * rng.normal(0, 0.06, (3, 3))
     rgb = restain(rgb, gains, stains, strength * (rng.normal(0.01, 0.05) + rng.normal(0, 0.03, 3)))
     if rng.random() < 0.5:

@@ -11,8 +11,10 @@ from hpvscope.nets.peaks import TYPICAL_AREA_UM2
 from hpvscope.nets.training.artifacts import add_artifact
 from hpvscope.nets.training.augment import random_crop, random_look
 from hpvscope.nets.training.samples import UNCLASSIFIED, UNLABELED, Sample, draw_shares
+from hpvscope.nets.training.sheets import squamous_sheets
 
-CROP_PX, BATCH = 160, 6
+CROP_PX, BATCH = 144, 8
+_TWINS = 3  # crops that are in the batch twice, stained differently
 _BUMP_UM = 2.0
 _CLASS_WEIGHTS = (1.5, 0.8, 1.2)
 _OFFSETS = np.stack(np.meshgrid(np.arange(-6, 7), np.arange(-6, 7)), axis=-1).reshape(-1, 2)
@@ -34,19 +36,23 @@ class CellLoss:
     def __init__(self, samples: Sequence[Sample], mpp: float) -> None:
         self._samples, self._mpp = samples, mpp
         self._shares = draw_shares(samples)
+        self._sheets = squamous_sheets(samples, mpp, copies=3)
 
     def _crop(self, sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self._sheets and rng.random() < 0.06:
+            sample = self._sheets[rng.integers(len(self._sheets))]
         rgb, nuclei, mask = random_crop(sample, CROP_PX, 0.2, rng)
         if rng.random() < 0.08:
             rgb, covered = add_artifact(rgb, self._mpp, rng)
             x, y = np.clip(np.round(nuclei[:, :2]), 0, CROP_PX - 1).astype(int).T
             nuclei = nuclei[~covered[y, x]]
-        return random_look(rgb, 1.0, rng), nuclei, mask[::2, ::2] != UNLABELED
+        return rgb, nuclei, mask[::2, ::2] != UNLABELED
 
     def __call__(self, forward: Callable[[np.ndarray], list[Tensor]], rng: np.random.Generator) -> Tensor:
-        drawn = rng.choice(len(self._samples), BATCH, p=self._shares)
-        images, nuclei, labeled = zip(*(self._crop(self._samples[i], rng) for i in drawn), strict=True)
-        centers, traits = forward(np.stack(images))
+        drawn = rng.choice(len(self._samples), BATCH - _TWINS, p=self._shares)
+        crops = [self._crop(self._samples[index], rng) for index in drawn]
+        images, nuclei, labeled = zip(*crops, *crops[:_TWINS], strict=True)
+        centers, traits = forward(np.stack([random_look(rgb, 1.0, rng) for rgb in images]))
 
         def tensor(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(centers.device)
@@ -74,4 +80,14 @@ class CellLoss:
         area_loss = functional.smooth_l1_loss(
             found[outlined, 3], torch.log(areas_um2[outlined] / TYPICAL_AREA_UM2), reduction="sum", beta=0.2
         )
-        return 10 * center_loss + (0.5 * class_loss + 0.4 * area_loss) / max(len(found), 400)
+        nucleus_loss = (0.5 * class_loss + 0.4 * area_loss) / max(len(found), 400)
+        return 10 * center_loss + nucleus_loss + _disagreement(centers, traits, bumps)
+
+
+def _disagreement(centers: Tensor, traits: Tensor, bumps: Tensor) -> Tensor:
+    """How much the answers for twin crops differ. Counts must not follow the stain."""
+    first, second = slice(_TWINS), slice(-_TWINS, None)
+    near_nuclei = functional.avg_pool2d(bumps[first], 2)
+    classes = (traits[first, :3].softmax(1) - traits[second, :3].softmax(1)).square().sum(1)
+    heights = functional.mse_loss(centers[first].sigmoid(), centers[second].sigmoid())
+    return 1.5 * (classes * near_nuclei).sum() / near_nuclei.sum().clamp(min=50) + 15 * heights

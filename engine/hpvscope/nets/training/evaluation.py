@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
+from scipy.special import expit
 
 from hpvscope.nets.cells import CellDetector
 from hpvscope.nets.peaks import LABELS, find_peaks, to_cells
 from hpvscope.nets.training.samples import Sample
 from hpvscope.nets.training.scores import Scores, cell_f1, cell_scores, tumor_scores
 from hpvscope.nets.tumor import TumorSegmenter
-from hpvscope.nets.weights import MPP, pad_to_stride
+from hpvscope.nets.weights import MPP, Network, pad_to_stride
 
 if TYPE_CHECKING:
     from torch import nn
@@ -24,9 +25,13 @@ def by_source(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
 
 
 def tumor_mask(segmenter: TumorSegmenter, rgb: np.ndarray) -> np.ndarray:
+    return _tumor_map(segmenter, rgb) >= 0.5
+
+
+def _tumor_map(segmenter: TumorSegmenter, rgb: np.ndarray) -> np.ndarray:
     zoom = segmenter.downsample
     probability = cv2.resize(segmenter.probability(rgb[None])[0], None, fx=zoom, fy=zoom)
-    return probability[: rgb.shape[0], : rgb.shape[1]] >= 0.5
+    return probability[: rgb.shape[0], : rgb.shape[1]]
 
 
 def score_model(
@@ -47,12 +52,24 @@ def score_model(
 
 
 def choose_thresholds(kind: str, network: "nn.Module", samples: Sequence[Sample], device: str) -> dict[str, Any]:
-    """The detection threshold and class biases with the best F1. A tumor model keeps its even odds."""
-    if kind == "tumor":
-        return {"min_logit": 0.0}
+    """The thresholds with the best Dice or F1. Ties go to the first candidate, so the usual values lead."""
     from hpvscope.nets.torch_backend import TorchNetwork
 
-    run = TorchNetwork(network, device)
+    choose = _tumor_thresholds if kind == "tumor" else _cell_thresholds
+    return choose(TorchNetwork(network, device), samples)
+
+
+def _tumor_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]:
+    even_odds = TumorSegmenter(run, 0.0)
+    groups = [([_tumor_map(even_odds, s.rgb) for s in group], group) for group in by_source(samples).values()]
+
+    def dice(logit: float) -> float:
+        return sum(tumor_scores([m >= expit(logit) for m in maps], group)["Dice"] or 0 for maps, group in groups)
+
+    return {"min_logit": max((0.0, -0.25, 0.25, -0.5, 0.5, -0.75, 0.75), key=dice)}
+
+
+def _cell_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]:
     maps = [run(pad_to_stride(sample.rgb[None])) for sample in samples]
 
     def f1(min_logit: float, biases: Sequence[Sequence[float]], labels: Sequence[int | None]) -> list[float]:
@@ -60,10 +77,9 @@ def choose_thresholds(kind: str, network: "nn.Module", samples: Sequence[Sample]
         totals = []
         for bias in biases:
             found = [to_cells(p, (1, *s.rgb.shape), np.array(bias))[0] for p, s in zip(peaks, samples, strict=True)]
-            totals.append(sum(cell_f1(found, samples, MPP[kind], label) or 0 for label in labels))
+            totals.append(sum(cell_f1(found, samples, MPP["cells"], label) or 0 for label in labels))
         return totals
 
-    # Ties go to the first candidate, so the usual values lead.
     logits = sorted((step / 10 for step in range(-16, 3)), key=lambda logit: abs(logit + 0.7))
     min_logit = max(logits, key=lambda logit: f1(logit, [(0, 0, 0)], [None])[0])
     biases = [(lymphocyte, 0.0, other) for lymphocyte, other in product((0.0, -0.4, 0.4, -0.8, 0.8), repeat=2)]

@@ -42,7 +42,7 @@ def list_entries(folder: Path, kind: str, seed: int = 0) -> tuple[list[Entry], l
         raise InputError(f"{folder} is not a folder. Name a folder of images with their labels beside them.")
     files = {str(path).lower(): path for path in sorted(folder.rglob("[!.]*"))}
     rows = _image_rows(folder, list(files.values()))
-    found = [(row, _labels_of(folder / row.image, kind, files)) for row in rows]
+    found = [(row, _labels_of(folder, Path(row.image), kind, files)) for row in rows]
     labeled = [(row, labels) for row, labels in found if labels]
     if not labeled:
         names = ", ".join(f"NAME{suffix}" for suffix in LABEL_SUFFIXES[kind])
@@ -50,7 +50,7 @@ def list_entries(folder: Path, kind: str, seed: int = 0) -> tuple[list[Entry], l
     notes = []
     if unlabeled := [row.image for row, labels in found if not labels]:
         notes.append(f"{len(unlabeled)} images have no labels and are left out, such as {unlabeled[0]}.")
-    patients = [row.patient or Path(row.image).parts[0] for row, _ in labeled]
+    patients = [row.patient or next(part for part in Path(row.image).parts if part != "images") for row, _ in labeled]
     if any(not row.patient for row, _ in labeled):
         notes.append(
             "Each subfolder, and each image outside one, counts as one patient. If a patient has several, say so in "
@@ -67,8 +67,8 @@ def list_entries(folder: Path, kind: str, seed: int = 0) -> tuple[list[Entry], l
 def _image_rows(folder: Path, files: Sequence[Path]) -> list[ImageRow]:
     table = folder / "images.csv"
     if not table.exists():
-        images = (path for path in files if path.suffix.lower() in IMAGE_SUFFIXES + SLIDE_SUFFIXES)
-        return [ImageRow(image=str(p.relative_to(folder))) for p in images if not p.name.lower().endswith(".tumor.png")]
+        images = (path.relative_to(folder) for path in files if path.suffix.lower() in IMAGE_SUFFIXES + SLIDE_SUFFIXES)
+        return [ImageRow(image=str(image)) for image in images if not _is_mask(image)]
     rows = list(read_rows(table, ImageRow))
     seen = set()
     for row in rows:
@@ -80,10 +80,17 @@ def _image_rows(folder: Path, files: Sequence[Path]) -> list[ImageRow]:
     return rows
 
 
-def _labels_of(image: Path, kind: str, files: Mapping[str, Path]) -> Path | None:
-    stems = (image.with_suffix(""), image, image.with_suffix("").with_suffix("") if ".ome." in image.name else image)
-    names = (f"{stem}{suffix}".lower() for suffix in LABEL_SUFFIXES[kind] for stem in stems)
-    return next((files[name] for name in names if name in files), None)
+def _is_mask(image: Path) -> bool:
+    return image.name.lower().endswith(".tumor.png") or image.parts[0] == "masks"
+
+
+def _labels_of(folder: Path, image: Path, kind: str, files: Mapping[str, Path]) -> Path | None:
+    stem = image.with_suffix("")
+    stems = [stem, image, stem.with_suffix("")] if stem.suffix.lower() == ".ome" else [stem, image]
+    names = [f"{each}{suffix}" for suffix in LABEL_SUFFIXES[kind] for each in stems]
+    if kind == "tumor" and image.parts[0] == "images":
+        names.append(f"{Path('masks', *stem.parts[1:])}.png")
+    return next((files[key] for name in names if (key := str(folder / name).lower()) in files), None)
 
 
 def _split_patients(

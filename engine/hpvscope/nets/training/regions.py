@@ -27,5 +27,7 @@ def regions_from_nuclei(nuclei: np.ndarray, shape: tuple[int, ...], mpp: float) 
     nests = distance_um(to_tumor > _BRIDGE_UM) > _BRIDGE_UM - _CELL_RADIUS_UM
     mask = np.full(shape[:2], UNLABELED, np.uint8)
     mask[(~nests & (to_tumor > _FAR_UM)) | ((share < 0.25) & (to_tumor > _CELL_RADIUS_UM))] = NOT_TUMOR
-    mask[nests & (share > 0.6)] = TUMOR
+    # A lone tumor nucleus is no region, and is often a slip in the labels.
+    company = cv2.GaussianBlur(dots[1], (0, 0), _FAR_UM / mpp) * 2 * np.pi * (_FAR_UM / mpp) ** 2
+    mask[nests & (share > 0.6) & (company > 2)] = TUMOR
     return mask

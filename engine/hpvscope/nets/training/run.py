@@ -24,7 +24,7 @@ from hpvscope.nets.training.tumor_loss import TumorLoss
 from hpvscope.nets.weights import MPP, Weights
 from hpvscope.progress import Progress, no_progress
 
-_FROM_SCRATCH = {"steps": 20_000, "learning_rate": 4e-3}
+_FROM_SCRATCH = {"steps": 20_000, "learning_rate": 6e-3}
 _FINE_TUNING = {"steps": 1_000, "learning_rate": 4e-4}
 _THRESHOLDS = ("min_logit", "class_bias")
 
@@ -67,7 +67,7 @@ def train(job: TrainingJob, progress: Progress = no_progress) -> TrainingResult:
         raise InputError(f"Another training is writing to {job.out}. Wait for it, or choose another --out.") from error
     except OSError as error:
         raise InputError(f"{job.out} cannot be written ({error.strerror}). Choose another --out.") from error
-    if job.kind == "cells" and any(sample.split == "validation" for sample in samples):
+    if any(sample.split == "validation" for sample in samples):
         notes.append("The thresholds were chosen on the validation patients, so their figures are a little high.")
     if job.start:
         notes.append("The figures hold only if the starting model was not trained on the held-out patients.")
@@ -127,7 +127,7 @@ def _job_key(training: Sequence[Sample], schedule: Schedule, start: Weights | No
     digest = hashlib.sha256(repr((schedule, start and start.digest, [s.weight for s in training])).encode())
     for sample in training:
         for array in (sample.rgb, sample.nuclei, sample.mask):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(array.tobytes())
     return digest.hexdigest()
 
 

@@ -1,6 +1,7 @@
 """The two tables of a training folder: images.csv, and each image's nuclei."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -19,7 +20,10 @@ CLASS_NAMES = {label: label for label in LABELS} | {
     "til": "lymphocyte",
     "tumour": "tumor",
     "stroma": "other",
+    "necrosis": "other",
+    "normal": "other",
 }
+_COLUMN_NAMES = {"patient_id": "patient", "class": "label", "classification": "label", "area_µm2": "area_um2"}
 
 _Number = Annotated[float, BeforeValidator(lambda text: text.replace(",", "."))]
 _Positive = Annotated[_Number, Field(gt=0)]
@@ -54,7 +58,8 @@ def read_rows(path: Path, row_type: type[RowType]) -> Iterator[RowType]:
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path} cannot be read ({error}). Save it as CSV UTF-8.") from error
     reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
-    header = [name.strip().lower() for name in next(reader, [])]
+    header = ["_".join(re.findall(r"\w+", name.lower())) for name in next(reader, [])]
+    header = [_COLUMN_NAMES.get(name, name) for name in header]
     required = [name for name, field in row_type.model_fields.items() if field.is_required()]
     if not set(required) <= set(header):
         raise InputError(f"{path} starts with {header}. Its first row must name the columns, with {required}.")
@@ -75,7 +80,7 @@ def label_index(name: str | None, classes: Mapping[str, str], source: Path) -> i
     label = classes.get(name.lower()) or CLASS_NAMES.get(name.lower())
     if label is None:
         raise InputError(
-            f'{source} has nuclei of the class "{name}". Say what they are, as in --class "{name}=other" '
+            f'{source} has objects of the class "{name}". Say what they are, as in --class "{name}=other" '
             f"(one of {', '.join(LABELS)})."
         )
     return LABELS.index(label)
