@@ -6,8 +6,10 @@ from hpvscope import __version__
 from hpvscope.cli.console import RESEARCH_ONLY, error_console
 from hpvscope.cli.multitask import multitask
 from hpvscope.cli.predict import predict
+from hpvscope.cli.roc import roc
 from hpvscope.cli.run import run
 from hpvscope.cli.status import status
+from hpvscope.cli.survival import survival
 from hpvscope.cli.train import train_app
 from hpvscope.errors import HpvscopeError
 
@@ -18,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a rich traceback can print patients' values
     rich_markup_mode=None,
 )
-for command in (run, status, predict, multitask):
+for command in (run, status, predict, survival, roc, multitask):
     app.command()(command)
 app.add_typer(train_app, name="train")
 

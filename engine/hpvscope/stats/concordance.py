@@ -69,4 +69,4 @@ def _count_lower(values: Codes, start: Codes, stop: Codes, limits: Codes) -> Flo
         start, stop = moves.take(row + start), moves.take(row + stop)
         lower += is_one * (width - (stop - start))
         values = np.concatenate([values.compress(zero), values.compress(~zero)])
-    return lower + (stop - start) / 2
+    return lower + (stop - start).astype(np.float64) / 2

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpvscope.errors import NotEstimable
-from hpvscope.stats.results import Z_95, Flags, Floats, normal_p
+from hpvscope.stats.results import Z_95, Flags, Floats, Test, normal_p
 from hpvscope.stats.risk_sets import RiskSets
 
 _MAX_ROUNDS = 100
@@ -26,6 +26,7 @@ class CoxFit:
     fitted: Flags  # a largest set of independent columns; the others' beta is zero
     aliased: Flags  # constant, or determined by other columns
     diverging: Flags  # the likelihood rises for ever, as when a group has no events
+    score_test: Test  # that every coefficient is zero
     method: str = "Cox"
 
 
@@ -78,16 +79,17 @@ def fit_cox(sets: RiskSets, x: ArrayLike) -> CoxFit:
     information = at_zero.information()
     fitted, aliased = _independent_columns(information / sets.n_events)
     beta, covariance, diverging, loglik = np.zeros(k), np.full((k, k), np.nan), np.zeros(k, np.bool_), at_zero.value
+    score = at_zero.residuals().sum(axis=1)
+    score_test = Test.of_scores("Score (log-rank) test", score, information)
     if fitted.any():
         block = np.ix_(fitted, fitted)
-        score = at_zero.residuals().sum(axis=1)[fitted]
         with np.errstate(all="ignore"):
-            found = _maximize(sets, rows if fitted.all() else rows[fitted], loglik, score, information[block])
+            found = _maximize(sets, rows if fitted.all() else rows[fitted], loglik, score[fitted], information[block])
         beta[fitted], covariance[block], diverging[fitted], loglik = found
     beta, covariance = beta / spread, covariance / np.outer(spread, spread)
     error = np.sqrt(np.where(aliased | diverging, np.nan, covariance.diagonal()))
     low, high = beta - Z_95 * error, beta + Z_95 * error
-    return CoxFit(beta, covariance, low, high, normal_p(beta / error), loglik, fitted, aliased, diverging)
+    return CoxFit(beta, covariance, low, high, normal_p(beta / error), loglik, fitted, aliased, diverging, score_test)
 
 
 def _independent_columns(information: Floats) -> tuple[Flags, Flags]:

@@ -73,7 +73,7 @@ class Curve:
             raise NotEstimable(reason)
         areas = self.survival * np.diff(np.minimum(self.months, horizon_months), append=horizon_months)
         remaining = np.cumsum(areas[::-1])[::-1]
-        error = np.sqrt(remaining**2 @ self.greenwood)
+        error = float(np.sqrt(remaining**2 @ self.greenwood))
         return Estimate.wald(remaining[0], error or np.nan, (0, horizon_months))
 
     def beyond_follow_up(self, months: float) -> str | None:

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc, ndtr
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.integer[Any]]
-Schema = Mapping[str, type]
+Schema = Mapping[str, Any]  # column names and their Python types
 
 Z_95 = 1.959963984540054
 INTERVAL: Schema = {"low": float, "high": float}

@@ -20,7 +20,8 @@ class RiskSets:
         self.months, self.event = np.asarray(months, np.float64), np.asarray(event, np.bool_)
         self.n = len(self.months)
         self.strata = np.zeros(self.n, np.int16) if strata is None else np.asarray(strata, np.int16)
-        order = np.argsort(self.months)
+        in_order = (self.months[1:] >= self.months[:-1]).all()
+        order = np.arange(self.n) if in_order else np.argsort(self.months)
         if strata is not None:
             order = order[np.argsort(self.strata[order], kind="stable")]
         times, events = self.months[order], self.event[order]

@@ -1,6 +1,7 @@
 """ROC curves with DeLong's variance, as R's pROC, and the accuracy of yes-or-no calls. Higher scores mean positive."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -81,7 +82,7 @@ def proportion(count: int, total: int) -> Estimate:
 def call_accuracy(call: Flags, truth: Flags) -> pl.DataFrame:
     hits, clear = np.count_nonzero(call & truth), np.count_nonzero(~call & ~truth)
     positives, called, n = np.count_nonzero(truth), np.count_nonzero(call), len(call)
-    metrics = [
+    metrics: list[tuple[str, str, Any, Any, str]] = [
         ("sensitivity", "Sensitivity", hits, positives, "no patient is positive"),
         ("specificity", "Specificity", clear, n - positives, "no patient is negative"),
         ("ppv", "Positive predictive value", hits, called, "no patient is called positive"),

@@ -16,9 +16,10 @@ class Schoenfeld:
     """Time is measured by the Kaplan-Meier curve of all patients, so that a few late events do not dominate."""
 
     def __init__(self, sets: RiskSets, x: Floats, fit: CoxFit) -> None:
-        if fit.diverging.any() or not fit.fitted.any():
+        if not (fit.fitted & ~fit.diverging).any():
             raise NotEstimable("the Cox model has no finite estimate to check")
         self._columns = np.flatnonzero(fit.fitted).tolist()
+        self._finite = set(np.flatnonzero(fit.fitted & ~fit.diverging).tolist())
         rows, self._spread = standardized(x[:, fit.fitted])
         self._beta = fit.beta[fit.fitted]
         self._months = sets.months[sets.event_rows]
@@ -36,7 +37,7 @@ class Schoenfeld:
         score = self._residuals @ self._clock
         tests = {}
         for name, wanted in variables.items():
-            own = [self._columns.index(column) for column in wanted if column in self._columns]
+            own = [self._columns.index(column) for column in wanted if column in self._finite]
             test = Test.of_scores("Proportional hazards", score[own], variance[np.ix_(own, own)])
             tests[name] = Test(test.name, reason="too few events, or no variation") if test.reason else test
         return tests

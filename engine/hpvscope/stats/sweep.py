@@ -114,7 +114,7 @@ def _solve_two_groups(shares: Floats, observed: float, beta: float) -> tuple[flo
 
 
 def logrank_scores(sets: RiskSets) -> Floats:
-    """As maxstat takes them from exactRankTests, whose tie rule differs from Nelson-Aalen's; centered in each stratum."""
+    """With the tie rule of maxstat, which is not Nelson-Aalen's, and centered in each stratum."""
     at_event_time = sets.months == sets.slot_months[sets.slot]
     outliving = sets.at_risk() - np.bincount(sets.slot, at_event_time, sets.n_slots)
     scores = sets.event - sets.up_to_slot(sets.deaths / (outliving + 1))[sets.slot]

@@ -85,6 +85,7 @@ answers <- list(
   pairwise = list(p = pairs, holm = p.adjust(pairs, "holm")),
   cox = cox(y ~ score + age + sex + stage),
   cox_stratified = cox(y ~ score + age + sex + stage + strata(cohort)),
+  score_test = coxph(y ~ score + strata(cohort), d)$score,
   cox_per_sd = cox(y ~ scale(score) + strata(cohort)),
   cox_tiers = cox(y ~ tier + strata(cohort)),
   cox_per_tier = cox(y ~ as.integer(tier) + strata(cohort)),
