@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
+from hpvscope.clinical.standard import YES_NO
 from hpvscope.errors import InputError
 from hpvscope.stats.results import Codes, Flags, Floats
 from hpvscope.store.selection import Selection
@@ -74,7 +75,7 @@ def categories(selection: Selection, name: str) -> Categories:
         return Categories(np.full(len(selection), -1), ())
     column = selection.frame[name]
     if column.dtype == pl.Boolean:
-        return Categories(column.cast(pl.Int64).fill_null(-1).to_numpy(), ("no", "yes"))
+        return Categories(column.cast(pl.Int64).fill_null(-1).to_numpy(), YES_NO)
     variable, column = selection.study.variables.get(name), column.cast(pl.String)
     levels = variable.levels if variable else ()
     coded = column.cast(pl.Enum(levels), strict=False)

@@ -14,7 +14,7 @@ from hpvscope.analysis.context import Basis, Result, empty
 from hpvscope.analysis.grouping import Cut, Grouping
 from hpvscope.analysis.groups import assign_groups, passes, require_applicable, require_markers, stack
 from hpvscope.analysis.sample import Sample
-from hpvscope.clinical.standard import NOT_APPLICABLE
+from hpvscope.clinical.standard import NOT_APPLICABLE, RESULTS
 from hpvscope.conditions import Condition
 from hpvscope.errors import InputError, NotEstimable
 from hpvscope.stats.results import INTERVAL, Estimate, Flags, Schema, table
@@ -22,7 +22,6 @@ from hpvscope.stats.roc import CURVE, METRICS, Roc, call_accuracy
 from hpvscope.store.selection import Selection
 from hpvscope.variables import KEYS, Variable
 
-_CALLS = ("negative", "positive")
 _AUCS: Schema = {"marker": str, "label": str, "auc": float, **INTERVAL}
 _PAIRS: Schema = {"marker": str, "versus": str, "difference": float, **INTERVAL, "p": float, "reason": str}
 _CONFUSION: Schema = {"truth": str, "call": str, "n": int}
@@ -119,11 +118,11 @@ def classify(
         return Classification(sample.context(), str(error))
     threshold, call = groups.cutoffs[-1], groups.everyone.has(groups.everyone.levels[-1]).take(sample.rows)
     cells = np.bincount(2 * actual + call, minlength=4)
-    confusion = ({"truth": _CALLS[cell // 2], "call": _CALLS[cell % 2], "n": cells[cell]} for cell in (3, 2, 1, 0))
+    confusion = ({"truth": RESULTS[cell // 2], "call": RESULTS[cell % 2], "n": cells[cell]} for cell in (3, 2, 1, 0))
     wrong = np.flatnonzero(call != actual)
     wrong = wrong[np.argsort(-np.abs(values[wrong] - threshold))]
     sides = {"truth": actual, "call": call}
-    details = [Categories(side[wrong].astype(np.intp), _CALLS).series(name) for name, side in sides.items()]
+    details = [Categories(side[wrong].astype(np.intp), RESULTS).series(name) for name, side in sides.items()]
     misclassified = selection.frame.select(KEYS)[sample.rows[wrong]].hstack(
         [pl.Series("value", values[wrong]), *details]
     )

@@ -10,7 +10,7 @@ from hpvscope.analysis.columns import Categories
 from hpvscope.analysis.context import format_number
 from hpvscope.analysis.grouping import Cut, Grouping
 from hpvscope.analysis.sample import Sample
-from hpvscope.clinical.standard import NOT_APPLICABLE
+from hpvscope.clinical.standard import NOT_APPLICABLE, RECORDED_STAGING
 from hpvscope.conditions import Condition
 from hpvscope.errors import InputError, NotEstimable
 from hpvscope.stats.results import Flags, Floats
@@ -19,8 +19,7 @@ from hpvscope.variables import Variable
 EVERYONE = "all"
 MAX_GROUPS = 40
 _TIERS = {1: ("low", "high"), 2: ("low", "medium", "high")}
-_ORDERED = {"t", "n", "pt", "pn", "stage", "pathological_stage", "ajcc8_stage", "ajcc8_pathological_stage"}
-_ORDERED |= {"grade", "smoking", "ang_risk"}
+_ORDERED = {*RECORDED_STAGING, "ajcc8_stage", "ajcc8_pathological_stage", "grade", "smoking", "ang_risk"}
 
 
 @dataclass(frozen=True, eq=False)

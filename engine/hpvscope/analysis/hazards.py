@@ -125,6 +125,8 @@ def subgroup_hazard_ratios(
     check_choice("firth", firth, Firth)
     sample = Sample(selection, basis, endpoint)
     variables = dict.fromkeys(map(sample.variables.find, [subgroups] if isinstance(subgroups, str) else subgroups))
+    for variable in variables:
+        sample.keep_one_basis(variable)
     try:
         sets, design = _prepare(sample, by, adjust, scale, stratify)
     except NotEstimable as error:

@@ -36,17 +36,20 @@ def group_patients(
     return GroupPatients(sample.context(), table=selection.frame.select(KEYS)[sample.rows].hstack(added)[in_order])
 
 
-def panels(selection: Selection, by: str = "cohort") -> dict[str, Selection]:
+def panels(selection: Selection, by: str = "cohort", *, basis: Basis = "auto") -> dict[str, Selection]:
     """One selection for each level of a category, or for each half of a number."""
-    variable = selection.study.variables.find(by)
-    if not len(selection):
+    sample, variable = Sample(selection, basis), selection.study.variables.find(by)
+    sample.keep_one_basis(variable)
+    if not sample.n:
         return {}
     try:
-        strata = strata_of(Sample(selection), variable)
+        strata = strata_of(sample, variable)
     except NotEstimable as error:
         raise InputError(f"{error}. Choose a variable with fewer.") from error
+    codes = np.full(len(selection), -1)
+    codes[sample.rows] = strata.codes
     return {
-        level: selection.keep(pl.lit(pl.Series(strata.codes == code)), f"{variable.label} is {level}")
+        level: selection.keep(pl.lit(pl.Series(codes == code)), f"{variable.label} is {level}")
         for code, level in enumerate(strata.levels)
     }
 

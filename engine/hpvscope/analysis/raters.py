@@ -12,6 +12,7 @@ from hpvscope.analysis.context import Basis, Result, empty
 from hpvscope.analysis.discrimination import positive_level, require_truth
 from hpvscope.analysis.groups import require_markers
 from hpvscope.analysis.sample import Sample
+from hpvscope.clinical.standard import PATHOLOGIST_PREFIX
 from hpvscope.errors import NotEstimable
 from hpvscope.stats.agreement import lights_kappa
 from hpvscope.stats.comparisons import QUARTILES, compare_values, quartiles
@@ -43,15 +44,28 @@ class ScoreByVotes(Result):
 
 
 def rater_columns(study: Study) -> tuple[str, ...]:
-    return tuple(v.name for v in study.variables.values() if v.name.startswith("pathologist_") and v.source == "mapped")
+    return tuple(
+        v.name for v in study.variables.values() if v.name.startswith(PATHOLOGIST_PREFIX) and v.source == "mapped"
+    )
 
 
 def rater_agreement(
-    selection: Selection, truth: str = "hpv", *, raters: Sequence[str] | None = None, basis: Basis = "auto"
+    selection: Selection,
+    truth: str = "hpv",
+    *,
+    marker: str | None = None,
+    raters: Sequence[str] | None = None,
+    basis: Basis = "auto",
 ) -> RaterAgreement:
-    """Each rater's accuracy on their own cases with a known truth, and Light's kappa on the cases that all called."""
+    """Each rater's accuracy on their own cases with a known truth, and Light's kappa on the cases that all called.
+
+    With a `marker`, accuracy covers only patients of its ROC curve, so that the points may be drawn on that curve.
+    """
     sample, with_truth = Sample(selection, basis), Sample(selection, basis)
     actual, _ = require_truth(with_truth, truth)
+    if marker:
+        with_truth.require(sample.variables.find(marker))
+        sample.note("Each pathologist's accuracy covers the patients of the marker's curve whom they called.")
     try:
         calls = _calls(sample, raters)
         called = np.array([sample.present(rater) for rater in calls])

@@ -9,6 +9,7 @@ import numpy as np
 from hpvscope.analysis import columns
 from hpvscope.analysis.columns import Categories
 from hpvscope.analysis.context import BASIS_WORDS, Basis, Context, Exclusion
+from hpvscope.clinical.standard import RECORDED_STAGING
 from hpvscope.errors import InputError, NotEstimable
 from hpvscope.stats.results import Codes, Flags, Floats
 from hpvscope.stats.risk_sets import RiskSets
@@ -52,6 +53,12 @@ class Sample:
         for variable in variables:
             self.keep_one_basis(variable)
         self._keep_one_definition()
+        if any(variable.name in RECORDED_STAGING for variable in variables):
+            editions = columns.categories(self.selection, "edition")
+            if len(mixed := editions.take(np.flatnonzero(self.kept)).levels) > 1:
+                self.note(
+                    f"Recorded stages mix AJCC editions {' and '.join(mixed)}. Filter on edition to compare alike."
+                )
 
     def present(self, variable: Variable) -> Flags:
         if variable.kind == "number":
@@ -69,6 +76,7 @@ class Sample:
         self.keep(wanted, f"{variable.label}: {otherwise}")
 
     def keep_one_basis(self, variable: Variable) -> None:
+        """By default the cohorts that the model never saw; without any, the commoner basis in its population."""
         marker = self.marker_behind(variable)
         if not marker.modeled:
             return
@@ -81,7 +89,9 @@ class Sample:
             if (has["external"] & ~trained).any():
                 self.keep(~trained, f"in a cohort that {marker.label} was fitted on")
             else:
-                self._leave_other_basis(marker, has, max(has, key=lambda basis: np.count_nonzero(has[basis])))
+                in_population = columns.categories(self.selection, f"{marker.name}_tier").codes >= 0
+                sizes = {basis: ((rows & in_population).sum(), rows.sum()) for basis, rows in has.items()}
+                self._leave_other_basis(marker, has, max(sizes, key=lambda basis: sizes[basis]))
         left = [basis for basis, rows in has.items() if (rows & self.kept).any()]
         if left and not self._context.basis:
             self.describe(basis=left[0] if len(left) == 1 else "pooled")

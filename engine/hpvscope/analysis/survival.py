@@ -13,6 +13,7 @@ from hpvscope.analysis.context import Basis, Result, empty
 from hpvscope.analysis.grouping import Grouping
 from hpvscope.analysis.groups import assign_groups, stack
 from hpvscope.analysis.sample import Sample, check_months, find_endpoint
+from hpvscope.clinical.definitions import DEATH
 from hpvscope.errors import InputError, NotEstimable
 from hpvscope.stats.competing_risks import aalen_johansen, gray_test
 from hpvscope.stats.kaplan_meier import Curve, kaplan_meier, median_follow_up
@@ -28,7 +29,6 @@ _ESTIMATES = ("median", "median_low", "median_high", "rmst", "rmst_low", "rmst_h
 _SUMMARY: Schema = {"group": str, "n": int, "events": int, **dict.fromkeys(_ESTIMATES, float), "reason": str}
 RATES: Schema = {**_POINT, "at_risk": int, "survival": float, **INTERVAL, "reason": str}
 _NO_PATIENTS = "there are no groups"
-_DEATH = "death"
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +171,7 @@ def _causes(sample: Sample, cause: str | None) -> tuple[str, str, Flags]:
     """Names for the event of interest and for its competitors, and whose first event is of interest."""
     selection, endpoint = sample.selection, sample.endpoint_name
     kinds = competing_causes(selection.study, endpoint)
-    wanted = [kind for kind in kinds if (kind.casefold() == cause.strip().casefold() if cause else kind != _DEATH)]
+    wanted = [kind for kind in kinds if (kind.casefold() == cause.strip().casefold() if cause else kind != DEATH)]
     if kinds and not wanted:
         raise InputError(f"{endpoint} has no event '{cause}'. Use one of: {', '.join(kinds)}.")
     others = [kind for kind in kinds if kind not in wanted]

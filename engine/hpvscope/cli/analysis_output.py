@@ -24,6 +24,10 @@ _TITLES = {
 }
 _FIELDS = {
     "auc": "AUC",
+    "positive_label": "Positive means",
+    "kappa_n": "Cases that all called",
+    "kappa_reason": "Kappa is not estimable",
+    "threshold": "Called positive above",
     "follow_up_months": "Median follow-up, months",
     "horizon_months": "Restricted mean (rmst) up to month",
     "best": "Best cut",
@@ -35,7 +39,7 @@ _FIELDS = {
 _ONLY_IN_JSON = {"context", "reason", "groups", "curve", "curves", "censored", "score_test", "stratified", "locked"}
 _ONLY_IN_JSON |= {"sensitivity", "specificity", "higher_is_worse"}
 _TERM_DETAILS = ("term", "variable", "level", "reference", "reference_n", "reference_events")
-_ROWS_SHOWN = 40
+_ROWS_SHOWN = 20
 
 
 def print_json(selection: Selection, headline: Mapping[str, Any], sections: Mapping[str, Result]) -> None:
@@ -110,7 +114,7 @@ def _print_frame(name: str, frame: pl.DataFrame) -> None:
     elif "label" in frame.columns:
         frame = frame.drop([c for c in (*_TERM_DETAILS, "metric", "marker", "rater") if c in frame.columns])
     if "reason" in frame.columns:
-        frame = frame.with_columns(("not estimable: " + pl.col("reason")).fill_null(""))
+        frame = frame.with_columns(reason=("not estimable: " + pl.col("reason")).fill_null(""))
         frame = frame if (frame["reason"] != "").any() else frame.drop("reason")
     _print_table(frame, _ROWS_SHOWN if name == "misclassified" else None)
 
@@ -118,6 +122,7 @@ def _print_frame(name: str, frame: pl.DataFrame) -> None:
 def _print_table(frame: pl.DataFrame, limit: int | None) -> None:
     """Never wrapped or cut to the terminal's width, since a shortened number would mislead."""
     shown = []
+    console.print()
     for column in frame[:limit]:
         cells = [column.name.replace("_", " "), *(_text(column.name, value) for value in column)]
         width = max(map(len, cells))

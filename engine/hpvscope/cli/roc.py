@@ -44,7 +44,7 @@ def roc(
     if compare:
         sections["comparison"] = compare_roc(selection, [marker, *listed(compare, selection)], **shared)
     if pathologists:
-        sections["pathologists"] = rater_agreement(selection, **shared)
+        sections["pathologists"] = rater_agreement(selection, marker=marker, **shared)
         sections["score_by_votes"] = score_by_votes(selection, marker, basis=basis)
     if as_json:
         area = curve.auc.row("auc") if curve.auc else dict.fromkeys(("auc", "low", "high"))

@@ -56,3 +56,7 @@ def test_a_rater_who_skipped_cases_is_judged_on_the_rest(tmp_path):
     result = rater_agreement(study.select())
     assert (result.points["n"].to_list(), result.kappa_n) == ([in_a, 400, 400], in_a)
     assert rater_agreement(study.select("B")).pairs.height == 1
+
+
+def test_points_drawn_on_a_curve_cover_its_patients(everyone):
+    assert rater_agreement(everyone, marker="risk").points["n"][0] == roc_curve(everyone, "risk").context.n < 400

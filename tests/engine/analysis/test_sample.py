@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hpvscope.analysis.context import Exclusion
 from hpvscope.analysis.grouping import Cut, Grouping
-from hpvscope.analysis.hazards import hazard_ratios
+from hpvscope.analysis.hazards import hazard_ratios, subgroup_hazard_ratios
 from hpvscope.analysis.patients import fix_cut, group_patients, panels
 from hpvscope.analysis.survival import survival_curves
 from hpvscope.errors import InputError
@@ -29,10 +29,24 @@ def test_by_default_only_validation_cohorts_are_used(everyone):
     assert any("outside its model's population" in note for note in context.notes)
 
 
-def test_a_training_cohort_alone_gives_its_commoner_basis(study):
-    context = hazard_ratios(study.select("A"), "risk").context
-    assert context.n == max(count(cohort="A", hpv="positive"), count(cohort="A", hpv="negative"))
-    assert context.basis in ("out_of_fold", "external")
+def test_a_training_cohort_alone_gives_its_models_population_however_small(study):
+    selection = study.select("A", "score<0.5")
+    context = hazard_ratios(selection, "risk").context
+    assert (context.basis, context.n) == ("out_of_fold", len(selection.where("hpv=positive")))
+    assert context.n < context.excluded[0].n
+
+
+def test_splitting_by_a_fitted_marker_keeps_one_basis(everyone):
+    assert subgroup_hazard_ratios(everyone, "age", ["risk"]).context.cohorts == ("B", "C")
+    assert sum(map(len, panels(everyone, "risk").values())) == 400 - count(cohort="A")
+
+
+def test_mixed_staging_editions_are_pointed_out(tmp_path):
+    study = make_study(
+        tmp_path, PATIENTS.with_columns(edition=pl.col("cohort").replace({"A": "7", "B": "8", "C": "8"}))
+    )
+    assert "editions 7 and 8" in hazard_ratios(study.select(), "age", adjust=["stage"]).context.notes[0]
+    assert not hazard_ratios(study.select("B"), "stage").context.notes
 
 
 @pytest.mark.parametrize(("basis", "n"), [("out_of_fold", count(cohort="A", hpv="positive")), ("pooled", 400)])

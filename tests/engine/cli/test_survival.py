@@ -28,7 +28,7 @@ def test_a_number_is_per_unit_and_comes_first(folder):
 
 
 def test_every_further_analysis_prints(folder):
-    further = ("--sweep", "--incidence", "--trial", "--time-roc", "--baseline", "--subgroups", "sex")
+    further = ("--sweep", "--incidence", "--trial", "--time-roc", "--baseline", "--subgroups", "sex", "--times", "500")
     text = hpvscope("survival", folder, "--by", "risk", "--cut", "locked", *further)
     for expected in (
         "SIMULATED",
@@ -40,6 +40,7 @@ def test_every_further_analysis_prints(folder):
     ):
         assert expected in text
     assert "less treatment is safe" in text
+    assert "not estimable: 500 months is past the longest follow-up" in text
 
 
 def test_one_group_is_not_estimable_but_keeps_its_curve(folder):
