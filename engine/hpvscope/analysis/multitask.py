@@ -16,6 +16,13 @@ from hpvscope.variables import Variable
 
 # Not predictors themselves, but they settle the task and whether the stage is comparable.
 _CONTEXT = ("site", "subsite", "site_code", "edition", "p16", "hpv")
+# Valid whether or not the study has seen them; none means any text.
+_FIXED_LEVELS: dict[str, tuple[str, ...]] = {
+    "site_code": (),
+    "subsite": (),
+    "edition": ("5", "6", "7", "8", "9"),
+    **dict.fromkeys(("p16", "hpv"), ("negative", "positive")),
+}
 
 
 @dataclass(frozen=True)
@@ -54,10 +61,14 @@ def model_inputs(study: Study) -> tuple[ModelInput, ...]:
     label = "Site" if model.grouping.codes else model.grouping.name
     fields = [ModelInput("task", label, tuple(model.tasks))]
     for predictor in model.encoding.predictors:
+        if predictor.name == "site_code":  # the task says nearly as much, in words
+            continue
         # The model holds categories in lower case.
         spelled = {level.lower(): level for level in study.variables[predictor.name].levels}
         levels = tuple(spelled.get(choice, choice) for choice in predictor.choices)
         fields.append(ModelInput(predictor.name, predictor.label, levels, predictor.low, predictor.high))
+    if model.encoding.depends_on_edition:
+        fields.append(ModelInput("edition", "AJCC edition of this stage", ("7", "8")))
     return tuple(fields)
 
 
@@ -66,30 +77,33 @@ def predict_patient(study: Study, values: Mapping[str, object]) -> Explanation:
     model = load_survival_model(study)
     predictors = {predictor.name: predictor for predictor in model.encoding.predictors}
     usable = [name for name in dict.fromkeys([model.grouping.variable, *predictors, *_CONTEXT]) if name]
-    row: dict[str, object] = {}
+    row: dict[str, object] = {"cohort": None}
+    task = None
     for typed, value in values.items():
         if value is None or not (text := str(value).strip()):
             continue
         if typed.casefold() == "task":
-            row = _task_values(model, text) | row
+            task = _find_task(model, text)
             continue
         name = typed.lower() if typed.lower() in usable else study.variables.find(typed).name
         if name not in usable:
             raise InputError(f"The model does not use '{typed}'. It takes: {', '.join(usable)}.")
-        row[name] = _checked(text, predictors.get(name), study.variables.get(name))
-    return explain(model, pl.DataFrame([row | {"cohort": None}], schema_overrides={"cohort": pl.String}))
+        row[name] = _checked(name, text, predictors.get(name), study.variables.get(name))
+    # The same rules as for the study's tables.
+    row.setdefault("hpv", row.get("p16"))
+    if row.get("smoking") == "never":
+        row.setdefault("pack_years", 0.0)
+    return explain(model, pl.DataFrame([row], schema_overrides={"cohort": pl.String}), task=task)
 
 
-def _task_values(model: SurvivalModel, typed: str) -> dict[str, object]:
+def _find_task(model: SurvivalModel, typed: str) -> str:
     task = next((task for task in model.tasks if task.casefold() == typed.casefold()), None)
     if task is None:
         raise InputError(f"The model has no task '{typed}'. Use one of: {', '.join(model.tasks)}.")
-    if model.grouping.codes:
-        return {"site_code": model.grouping.codes[task][0]}
-    return {model.grouping.variable: task} if model.grouping.variable else {}
+    return task
 
 
-def _checked(text: str, predictor: Predictor | None, variable: Variable | None) -> object:
+def _checked(name: str, text: str, predictor: Predictor | None, variable: Variable | None) -> object:
     """A typing error must not pass for a missing value."""
     if predictor and predictor.kind == "number":
         try:
@@ -100,13 +114,13 @@ def _checked(text: str, predictor: Predictor | None, variable: Variable | None) 
             raise InputError(f"'{text}' is not a possible {predictor.name}. Write a number such as {predictor.high:g}.")
         return number
     if predictor and predictor.kind == "ordinal":
-        patient = pl.DataFrame({predictor.name: [text]})
-        if patient.select(predictor.read(patient)).item() is None:
+        if predictor.read(pl.DataFrame({predictor.name: [text]})).item() is None:
             raise InputError(f"'{text}' is no {predictor.name}. Use {', '.join(predictor.choices)}, or leave it out.")
         return text
-    if variable is None or not variable.levels or variable.name in ("site_code", "subsite", "edition"):
+    levels = _FIXED_LEVELS.get(name, variable.levels if variable else ())
+    if not levels:
         return text.lower()
-    level = next((level for level in variable.levels if level.casefold() == text.casefold()), None)
+    level = next((level for level in levels if level.casefold() == text.casefold()), None)
     if level is None:
-        raise InputError(f"'{text}' is no {variable.name}. Use {', '.join(variable.levels[:30])}, or leave it out.")
+        raise InputError(f"'{text}' is no {name}. Use {', '.join(levels[:30])}, or leave it out.")
     return level

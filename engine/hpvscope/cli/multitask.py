@@ -31,11 +31,12 @@ def multitask(
 ) -> None:
     """Show the multitask study of five-year survival, or one patient's prediction with what drove it."""
     from hpvscope import open_study
+    from hpvscope.cli.analysis_output import JSON_VERSION
 
     if new and patient:
         raise InputError("--new and --patient name two different patients. Give one of them.")
     study = open_study(directory)
-    about = {"simulated": study.simulated, "notice": RESEARCH_ONLY}
+    about = {"simulated": study.simulated, "notice": RESEARCH_ONLY, "format_version": JSON_VERSION}
     if new or patient:
         explanation = _explain_stored(study, patient, cohort) if patient else _explain_new(study, new or [])
         if as_json:

@@ -1,6 +1,8 @@
 """The multitask model against its baselines, on random splits that all methods share."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,16 +16,20 @@ from hpvscope.multitask.tuning import BASELINES, MULTITASK, fit_tuned
 
 METHODS = (MULTITASK, *(method.name for method in BASELINES), "Pooled Cox")
 PER_SAMPLE, MEAN_OF_TASKS = "All patients", "Mean of tasks"
+# Smaller fits spend their time in Python, where threads only wait for each other. Each thread copies the patients.
+THREADS_FROM_PATIENTS, MAX_THREADS = 20_000, 4
 
 
 def compare_methods(
-    training: TrainingSet, settings: MultitaskSettings, finished: Callable[[], None] = lambda: None
+    training: TrainingSet, settings: MultitaskSettings, finished: Callable[[], None] = lambda: None, workers: int = 1
 ) -> dict[str, np.ndarray]:
     """By split: `brier` (methods x tasks, then per sample and their mean), `importance` and `precision`."""
     splits = []
-    for split in range(settings.splits):
-        splits.append(_run_split(training, settings, np.random.default_rng([settings.seed, split, 1])))
-        finished()
+    streams = (np.random.default_rng([settings.seed, split, 1]) for split in range(settings.splits))
+    with ThreadPoolExecutor(min(workers, MAX_THREADS) if len(training.raw) >= THREADS_FROM_PATIENTS else 1) as threads:
+        for split in threads.map(partial(_run_split, training, settings), streams):
+            splits.append(split)
+            finished()
     return {name: np.stack([split[name] for split in splits]) for name in splits[0]}
 
 

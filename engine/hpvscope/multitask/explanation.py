@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hpvscope.errors import NotEstimable
+from hpvscope.errors import InputError, NotEstimable
 from hpvscope.multitask.groupings import text_of, topography_code
 from hpvscope.multitask.model import EXTERNAL, SurvivalModel
 from hpvscope.multitask.predictors import Predictor
@@ -37,9 +37,12 @@ class Explanation:
         return tuple(driver.label for driver in self.drivers if driver.imputed)
 
 
-def explain(model: SurvivalModel, patient: pl.DataFrame, fold: int = EXTERNAL) -> Explanation:
-    """`patient` is one row; `fold` names the fit that left them out."""
-    task = model.grouping.assign(patient).item()
+def explain(model: SurvivalModel, patient: pl.DataFrame, fold: int = EXTERNAL, task: str | None = None) -> Explanation:
+    """`patient` is one row; `fold` names the fit that left them out; `task` stands in where the row does not tell."""
+    assigned = model.grouping.assign(patient).item()
+    if task and assigned and task != assigned:
+        raise InputError(f"The patient's values belong to the task '{assigned}', not '{task}'. Correct one of them.")
+    task = task or assigned
     if task not in model.tasks:
         why = model.grouping.without_task if task is None else f"The model was not fitted for '{task}'."
         raise NotEstimable(f"{why} It covers: {', '.join(model.tasks)}.")

@@ -29,15 +29,22 @@ def text_of(name: str, patients: pl.DataFrame) -> pl.Expr:
     return text.str.strip_suffix(".0") if patients.schema[name].is_float() else text
 
 
-def topography_code(patients: pl.DataFrame) -> pl.Expr:
+def once_per_value(columns: pl.DataFrame, meaning: pl.Expr) -> pl.Series:
+    """`meaning` for each row, worked out only for the distinct ones: a registry repeats a few values endlessly."""
+    meanings = columns.unique().with_columns(meaning=meaning)
+    return columns.join(meanings, columns.columns, "left", nulls_equal=True, maintain_order="left")["meaning"]
+
+
+def topography_code(patients: pl.DataFrame) -> pl.Series:
     """The recorded ICD-O-3 code, else the one that the words for site and subsite stand for."""
-    site, subsite = (text_of(name, patients).str.to_lowercase() for name in ("site", "subsite"))
+    written = patients.select(text_of(name, patients).alias(name) for name in ("site_code", "site", "subsite"))
+    site, subsite = (pl.col(name).str.to_lowercase() for name in ("site", "subsite"))
     by_subsite = (
         pl.when((site == "oropharynx") & subsite.str.contains(pattern)).then(pl.lit(code))
         for pattern, code in _topography()["oropharynx_subsite_codes"].items()
     )
     by_site = site.replace_strict(_topography()["site_codes"], default=None, return_dtype=pl.String)
-    return pl.coalesce(text_of("site_code", patients).str.to_uppercase(), *by_subsite, by_site)
+    return once_per_value(written, pl.coalesce(pl.col("site_code").str.to_uppercase(), *by_subsite, by_site))
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class TaskGrouping:
             task = text_of(self.variable, patients)
         elif self.codes:
             tasks = {code: task for task, codes in self.codes.items() for code in codes}
-            code = topography_code(patients)
+            code = pl.lit(topography_code(patients))
             exact, any_subsite = (
                 part.replace_strict(tasks, default=None, return_dtype=pl.String) for part in (code, code.str.head(3))
             )

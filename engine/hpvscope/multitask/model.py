@@ -77,6 +77,6 @@ class SurvivalModel:
         )
         return task.to_frame().with_columns(
             survival_5y=pl.Series(survival, nan_to_null=True),
-            imputed=pl.concat_str(*labels, separator=", ", ignore_nulls=True),
+            imputed=pl.concat_str(*labels, separator="; ", ignore_nulls=True),
             imputed_share=missing.mean(axis=1),
         )

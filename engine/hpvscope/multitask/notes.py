@@ -6,6 +6,8 @@ from hpvscope.model_files import ModelParts
 from hpvscope.multitask.settings import MultitaskSettings
 from hpvscope.multitask.tuning import multitask_method
 
+_NEGLIGIBLE_DEPARTURE = 0.1
+
 
 def fit_notes(parts: ModelParts, settings: MultitaskSettings) -> list[str]:
     description, arrays = parts
@@ -20,6 +22,13 @@ def fit_notes(parts: ModelParts, settings: MultitaskSettings) -> list[str]:
         notes.append("Each patient counts equally, where the published method counts each task equally.")
     if len(precision) > 1 and np.count_nonzero(precision) == len(precision):
         notes.append("The data support no link between any two tasks.")
+    coefficients = arrays["coefficients"][-1]
+    departures = np.linalg.norm(coefficients - coefficients.mean(axis=0))
+    if len(precision) > 1 and departures < _NEGLIGIBLE_DEPARTURE * np.linalg.norm(coefficients):
+        notes.append(
+            "Letting the tasks differ did not improve predictions, so they have nearly the same coefficients. "
+            "High correlations then mean that no difference was found, not that none exists."
+        )
     grid = multitask_method(settings).grid
     for name in ("lambda1", "lambda2"):
         tried, chosen = {getattr(strength, name) for strength in grid}, description["strength"][name]

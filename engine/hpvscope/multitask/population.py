@@ -108,7 +108,7 @@ def refuse_outcome(setting: str, name: str | None, endpoints: Sequence[Endpoint]
 
 
 def _is_recorded(predictor: Predictor, patients: pl.DataFrame) -> bool:
-    return patients.select(predictor.read(patients).count()).item() >= min(MIN_LEVEL_SIZE, patients.height)
+    return predictor.read(patients).count() >= min(MIN_LEVEL_SIZE, patients.height)
 
 
 def _preset_predictors(
@@ -124,15 +124,15 @@ def _preset_predictors(
         for names in PRESETS[preset]
     ]
 
-    def recorded(among: list[pl.DataFrame]) -> list[Predictor]:
-        best = (
-            next((p for cohort in among for p in options if _is_recorded(p, cohort)), None) for options in candidates
-        )
+    records = [{p for options in candidates for p in options if _is_recorded(p, cohort)} for cohort in cohorts]
+
+    def recorded(among: list[set[Predictor]]) -> list[Predictor]:
+        best = (next((p for cohort in among for p in options if p in cohort), None) for options in candidates)
         return [predictor for predictor in best if predictor]
 
-    standard = next(filter(None, (recorded([cohort]) for cohort in cohorts)), [])
-    joined = [cohort for cohort in cohorts if 2 * sum(_is_recorded(p, cohort) for p in standard) >= len(standard)]
-    return joined, recorded(joined)
+    standard = next(filter(None, (recorded([cohort]) for cohort in records)), [])
+    joined = [index for index, own in enumerate(records) if 2 * len(own.intersection(standard)) >= len(standard)]
+    return [cohorts[index] for index in joined], recorded([records[index] for index in joined])
 
 
 def paper_rules(eligible: Eligible) -> dict[str, pl.Expr]:

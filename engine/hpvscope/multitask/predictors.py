@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hpvscope.conditions import column_named
-from hpvscope.multitask.groupings import text_of, topography_code
+from hpvscope.multitask.groupings import once_per_value, text_of, topography_code
 from hpvscope.variables import Catalog
 
 # Of each tuple, the first that is recorded: surgical cohorts often give only the pathological categories.
@@ -66,11 +66,15 @@ class Predictor:
             return tuple(f"{prefix}{step}" if prefix else _STAGE_GROUPS[step] for step in steps)
         return tuple(level for level in (*self.levels, *self.rare) if level not in (UNKNOWN, OTHER))
 
-    def read(self, patients: pl.DataFrame) -> pl.Expr:
+    def read(self, patients: pl.DataFrame) -> pl.Series:
         """The value as a number or, for a category, in lower case; missing where it is not known."""
-        if self.kind == "number" and self.name in patients.schema:
-            return column_named(self.name).cast(pl.Float64, strict=False).fill_nan(None)
+        if self.kind == "number":
+            number = column_named(self.name) if self.name in patients.schema else text_of(self.name, patients)
+            return patients.select(number.cast(pl.Float64, strict=False).fill_nan(None)).to_series()
         text = topography_code(patients).str.head(3) if self.name == "site_code" else text_of(self.name, patients)
+        return once_per_value(patients.select(text=text), self._meaning(pl.col("text")))
+
+    def _meaning(self, text: pl.Expr) -> pl.Expr:
         if self.kind == "category":
             return text.str.to_lowercase().replace(UNKNOWN, None)
         if self.name in _STAGES:
@@ -102,18 +106,19 @@ class Encoding:
         return replace(blank, predictors=[p for p in learned if p.kind != "category" or p.width > 1])
 
     @property
+    def depends_on_edition(self) -> bool:
+        return any(predictor.name in _REDEFINED for predictor in self.predictors)
+
+    @property
     def owners(self) -> np.ndarray:
         """The predictor of each column."""
         return np.repeat(np.arange(len(self.predictors)), [predictor.width for predictor in self.predictors])
 
     def values(self, patients: pl.DataFrame) -> pl.DataFrame:
-        other_edition = (_is_redefined(patients) & (_is_eighth_edition(patients) != self.eighth_edition)).fill_null(
-            False
-        )
-        return patients.select(
-            (pl.when(~other_edition).then(p.read(patients)) if p.name in _REDEFINED else p.read(patients)).alias(str(i))
-            for i, p in enumerate(self.predictors)
-        )
+        differs = _is_redefined(patients) & (_is_eighth_edition(patients) != self.eighth_edition)
+        other_edition = patients.select(differs.fill_null(False)).to_series()
+        columns = (p.read(patients).set(other_edition & (p.name in _REDEFINED), None) for p in self.predictors)
+        return pl.DataFrame([column.alias(str(index)) for index, column in enumerate(columns)])
 
     def encode(self, patients: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The columns, NaN where the task's average is to stand in, and for each predictor whether it was missing.
@@ -141,8 +146,9 @@ class Encoding:
 
 def _is_redefined(patients: pl.DataFrame) -> pl.Expr:
     status = pl.coalesce(text_of("p16", patients), text_of("hpv", patients))
-    in_oropharynx = topography_code(patients).str.contains(r"^C(01|02\.4|05\.[12]|09|10)")
-    return (in_oropharynx & (status == "positive")).fill_null(False)
+    in_oropharynx = pl.lit(topography_code(patients)).str.contains(r"^C(01|02\.4|05\.[12]|09|10)")
+    anywhere = text_of("site", patients).is_null()
+    return (in_oropharynx.fill_null(anywhere) & (status == "positive")).fill_null(False)
 
 
 def _is_eighth_edition(patients: pl.DataFrame) -> pl.Expr:

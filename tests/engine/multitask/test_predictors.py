@@ -25,8 +25,7 @@ def learn(patients, name, kind):
     ],
 )
 def test_ordinal_steps(name, cells, steps):
-    patients = pl.DataFrame({name: cells})
-    assert patients.select(Predictor(name, name, "ordinal").read(patients)).to_series().to_list() == steps
+    assert Predictor(name, name, "ordinal").read(pl.DataFrame({name: cells})).to_list() == steps
 
 
 def test_unknown_is_a_level_only_in_the_cohort_that_it_was_learned_from():

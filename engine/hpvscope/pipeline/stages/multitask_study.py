@@ -52,7 +52,7 @@ def _study_tables(
     _, splits = inputs.fit_once(
         f"multitask-study-{position}",
         [settings, training.encoding.owners, *training.arrays],
-        lambda: ({}, compare_methods(training, settings, finished)),
+        lambda: ({}, compare_methods(training, settings, finished, inputs.workers)),
     )
     order = cluster_order(fit.parts[1]["precision"])
     labels = [predictor.label for predictor in training.encoding.predictors]
