@@ -68,4 +68,27 @@ def settle(page):
         }""",
         polling=50,
     )
-    assert page.get_by_test_id("stException").count() == 0, "the page raised; the server's log has the traceback"
+    assert page.locator(".st-key-page_failed, [data-testid=stException]").count() == 0, (
+        "the page raised; the server's log has the traceback"
+    )
+
+
+def at_rest(page):
+    """Wait until every slide viewer has loaded what it shows, and has been still for 0.3 seconds."""
+    page.locator(".slide-viewer").first.wait_for()
+    page.evaluate("window.movedAt = performance.now()")
+    page.wait_for_function(
+        """() => {
+            for (const { ariaBusy, viewer: { osd } } of document.querySelectorAll('.slide-viewer')) {
+                const moving = osd.isAnimating() || !osd.viewport.getBounds(true).equals(osd.viewport.getBounds());
+                if (moving || ariaBusy !== 'false') window.movedAt = performance.now();
+            }
+            return performance.now() - window.movedAt > 300;
+        }""",
+        polling=20,
+    )
+
+
+def choose_layer(page, title):
+    page.locator(".sv-layers").get_by_role("button", name=title, exact=True).click()
+    at_rest(page)

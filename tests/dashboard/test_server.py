@@ -30,7 +30,7 @@ ROUTES = [
     "/favicon.png",
     "/vendor/plotly.min.js",
     "/viewer/static/openseadragon/openseadragon.min.js",
-    "/viewer/tiles/build/tissue/0/0_0?slide=1",
+    "/viewer/build/slide/tiles/0/0/0",
 ]
 
 

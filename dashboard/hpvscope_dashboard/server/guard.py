@@ -20,7 +20,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
 }
-PROGRAM_FILES = ("/static/", "/vendor/", "/viewer/static/")
+PROGRAM_FILES = ("/static/", "/vendor/")
 
 TOKEN_PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>hpvscope</title><link rel="icon" href="data:,">

@@ -18,7 +18,7 @@ from starlette.middleware import Middleware
 from hpvscope.errors import InputError
 from hpvscope_dashboard.server.access import LOOPBACK_NAMES, Access
 from hpvscope_dashboard.server.guard import Guard
-from hpvscope_dashboard.server.location import STUDY_VARIABLE
+from hpvscope_dashboard.server.location import SHARED_VARIABLE, STUDY_VARIABLE
 from hpvscope_dashboard.server.routes import routes
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -31,7 +31,8 @@ def launch(directory: Path, *, host: str, port: int | None, public_url: str | No
         raise InputError(f"{directory} is a file. Name the study's folder, or a new folder to start a study in.")
     access = Access.create(public_url)
     port = free_port(host, port)
-    os.environ[STUDY_VARIABLE] = str(directory.resolve())
+    os.environ[STUDY_VARIABLE] = str(directory.expanduser().resolve())
+    os.environ[SHARED_VARIABLE] = access.public_origin or ""
     address = access.public_origin or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{port}"
 
     @asynccontextmanager
@@ -47,9 +48,24 @@ def launch(directory: Path, *, host: str, port: int | None, public_url: str | No
 
     # The server's own log would print each WebSocket's address, and nothing else of use.
     logging.getLogger("uvicorn.error").addFilter(lambda record: record.levelno >= logging.WARNING)
-    app = st.App(PACKAGE / "app.py", routes=routes(), middleware=[Middleware(Guard, access)], lifespan=announce)
+    app = st.App(
+        PACKAGE / "app.py",
+        routes=routes(),
+        middleware=[Middleware(Guard, access)],
+        lifespan=announce,
+        on_script_error=_apologize,
+    )
     with suppress(KeyboardInterrupt):
         app.run(config=streamlit_options(access, host, port))
+
+
+def _apologize(_: Exception) -> bool:
+    st.container(key="page_failed").error(
+        "Your study is unharmed. Reload the page, or try another selection. "
+        "The details are in the window that started hpvscope.",
+        title="This page ran into a fault",
+    )
+    return True
 
 
 def streamlit_options(access: Access, host: str, port: int) -> dict[str, Any]:

@@ -7,11 +7,14 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from hpvscope_dashboard.viewer.routes import slide_routes
+
 
 def routes() -> list[BaseRoute]:
     return [
         Route("/vendor/plotly.min.js", _plotly),
         Mount("/viewer/static", StaticFiles(packages=[("hpvscope_dashboard.viewer", "static")])),
+        *slide_routes(),
     ]
 
 
