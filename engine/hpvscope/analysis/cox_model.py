@@ -30,7 +30,9 @@ class CoxModel:
         ratios = np.exp(np.clip([self.fit.beta, self.fit.low, self.fit.high], -700, 700))
         rows = []
         for index, term in enumerate(self.design.terms[:n_terms]):
-            row = asdict(term) | _counts(self.sets, self.design, index) | {"reason": self._reason(index)}
+            counts = _counts(self.sets, self.design, index)
+            reason = self._why_aliased(index, counts) if self.fit.aliased[index] else self._why_unstable(index, counts)
+            row = asdict(term) | counts | {"reason": reason}
             if not row["reason"]:
                 row |= dict(zip(("hr", "low", "high"), ratios[:, index], strict=True)) | {"p": self.fit.p[index]}
             rows.append(row)
@@ -40,19 +42,25 @@ class CoxModel:
         """The marker's coefficients, NaN where there is none, and their covariance."""
         own = slice(self.design.n_primary)
         covariance = self.fit.covariance[own, own]
-        lacking = (self.fit.aliased | self.fit.diverging)[own] | np.isnan(covariance.diagonal())
+        lacking = np.isnan(covariance.diagonal()) | [bool(row["reason"]) for row in self.rows(self.design.n_primary)]
         return np.where(lacking, np.nan, self.fit.beta[own]), covariance
 
-    def _reason(self, index: int) -> str | None:
-        if self.fit.diverging[index]:
+    def _why_unstable(self, index: int, counts: dict[str, int]) -> str | None:
+        fit = self.fit
+        if fit.diverging[index]:
             return "the ratio is zero or infinite, as when a group has no events"
-        if not self.fit.aliased[index]:
-            bounded = np.isfinite([self.fit.low[index], self.fit.high[index], self.fit.p[index]]).all()
-            return None if bounded else "there are too few events to find an interval"
+        # Firth's penalty acts like half an event, which alone can make a tiny group without any look the worse off.
+        if counts.get("events" if fit.beta[index] > 0 else "reference_events") == 0:
+            return "a group has no events, and too little follow-up to tell what that means"
+        if not np.isfinite([fit.low[index], fit.high[index], fit.p[index]]).all():
+            return "there are too few events to find an interval"
+        return None
+
+    def _why_aliased(self, index: int, counts: dict[str, int]) -> str:
         terms, varies = self.design.terms, np.ptp(self.design.x, axis=0) > 0
         if not varies[index]:
             return "no patient is in one of the groups" if terms[index].level else "it is the same for everyone"
-        if terms[index].level and not _counts(self.sets, self.design, index)["reference_n"]:
+        if terms[index].level and not counts["reference_n"]:
             return "no patient is in the reference group"
         others = {terms[i].variable for i in np.flatnonzero(self.fit.aliased & varies)} - {terms[index].variable}
         if others:

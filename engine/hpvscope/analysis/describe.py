@@ -183,12 +183,16 @@ def _levels(sample: Sample, variable: Variable, groups: Categories) -> tuple[_Ro
     shares = with_total / np.maximum(with_total.sum(axis=0), 1)
     rows = [
         [
-            {"level": level, "n": n, "share": share, "text": f"{n:,} ({share:.0%})"}
+            {"level": level, "n": n, "share": share, "text": f"{n:,} ({_percent(share)})"}
             for n, share in zip(*row, strict=True)
         ]
         for level, *row in zip(levels.levels, with_total, shares, strict=True)
     ]
     return [*rows, *_missing_row(missing)], compare_counts(counts[1:])
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def _missing_row(by_group: Codes) -> Iterator[list[dict[str, Any]]]:

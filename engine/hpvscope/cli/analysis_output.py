@@ -75,7 +75,7 @@ def print_sections(selection: Selection, sections: Mapping[str, Result]) -> None
         if result.reason:
             _say(f"Not estimable: {result.reason}.")
         elif isinstance(result, BaselineTable):
-            _print_table(result.wide(), None)
+            print_table(result.wide())
         else:
             for field in fields(result):
                 _print_field(field.name, getattr(result, field.name))
@@ -116,15 +116,15 @@ def _print_frame(name: str, frame: pl.DataFrame) -> None:
     if "reason" in frame.columns:
         frame = frame.with_columns(reason=("not estimable: " + pl.col("reason")).fill_null(""))
         frame = frame if (frame["reason"] != "").any() else frame.drop("reason")
-    _print_table(frame, _ROWS_SHOWN if name == "misclassified" else None)
+    print_table(frame, _ROWS_SHOWN if name == "misclassified" else None)
 
 
-def _print_table(frame: pl.DataFrame, limit: int | None) -> None:
+def print_table(frame: pl.DataFrame, limit: int | None = None, decimals: int | None = None) -> None:
     """Never wrapped or cut to the terminal's width, since a shortened number would mislead."""
     shown = []
     console.print()
     for column in frame[:limit]:
-        cells = [column.name.replace("_", " "), *(_text(column.name, value) for value in column)]
+        cells = [column.name.replace("_", " "), *(_text(column.name, value, decimals) for value in column)]
         width = max(map(len, cells))
         shown.append([cell.rjust(width) if column.dtype.is_numeric() else cell.ljust(width) for cell in cells])
     for index, row in enumerate(zip(*shown, strict=True)):
@@ -133,10 +133,12 @@ def _print_table(frame: pl.DataFrame, limit: int | None) -> None:
         _say(f"  ... --json lists all {frame.height:,}.")
 
 
-def _text(name: str, value: Any) -> str:
+def _text(name: str, value: Any, decimals: int | None = None) -> str:
     if value is None or value != value:
         return "-"
     if isinstance(value, float):
+        if decimals is not None:
+            return f"{value:.{decimals}f}"
         if name == "p" or name.startswith("p_"):
             return format_p(value)
         # A ratio per unit of a large count differs from 1 only in late digits.

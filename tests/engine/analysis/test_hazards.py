@@ -115,3 +115,11 @@ def test_a_subgroup_without_events_leaves_the_others_standing(awkward):
     result = subgroup_hazard_ratios(awkward.select(), "score", ["spared", "record", "sex"])
     assert result.table["reason"].to_list() == [None, "there are no events", None, None]
     assert result.tests["p"].is_null().to_list() == [True, True, False]
+
+
+def test_the_penalty_alone_never_makes_a_group_without_events_look_worse(tmp_path):
+    brief = ~pl.col("os_event") & (pl.col("os_months") < 8)
+    patients = PATIENTS.with_columns(stage=pl.when(brief).then(pl.lit("IV")).otherwise("stage"))
+    result = hazard_ratios(make_study(tmp_path, patients).select(), "stage")
+    assert (result.method, result.terms["hr"].is_null().to_list()) == ("Firth", [False, False, True])
+    assert "too little follow-up" in result.terms["reason"][2]

@@ -15,7 +15,7 @@ ADJUST = ["age", "sex", "pack_years"]
 
 
 def close(expected):
-    return pytest.approx(expected, rel=1e-4, abs=0)
+    return None if expected is None else pytest.approx(expected, rel=1e-4, abs=0)
 
 
 def assert_curves(result, expected):
