@@ -1,0 +1,1 @@
+"""File formats. Each reader gives a `Grid` of text cells and leaves their meaning to others."""
