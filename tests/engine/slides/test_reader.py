@@ -119,6 +119,12 @@ def test_beyond_the_edges_is_white(pyramid):
     assert (around == 255).all()
 
 
+def test_a_tiles_padding_never_shows_at_an_odd_edge(tmp_path):
+    write_pyramid(tmp_path / "a.tif", np.full((301, 259, 3), 240, np.uint8), 0.25)
+    with open_slide(tmp_path / "a.tif") as slide:
+        assert slide.read(0, 0, 270, 310, 2).min() > 215
+
+
 def test_wide_views_are_read_in_parts_with_the_same_result(pyramid, monkeypatch):
     with open_slide(pyramid) as slide:
         whole = slide.read(0, 0, 1100, 700, 3)

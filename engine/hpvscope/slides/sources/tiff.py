@@ -76,9 +76,10 @@ class TiffSource(Source):
         self.stated_mpp = stated_mpp(slide, scan)
 
     def _reduced_levels(self, level: Level) -> list[Level]:
+        """Sizes round down, since a partial pixel would be mixed with the tile's padding."""
         page = self._pages[level.index]
         return [
-            Level(level.index, -(-level.width_px // by), -(-level.height_px // by), level.downsample * by, by)
+            Level(level.index, level.width_px // by, level.height_px // by, level.downsample * by, by)
             for by in (2, 4, 8)
             if _is_color_jpeg(page) and page.chunks[0] % by == page.chunks[1] % by == 0
         ]
