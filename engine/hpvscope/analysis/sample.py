@@ -48,7 +48,10 @@ class Sample:
 
     def require(self, *variables: Variable) -> None:
         """Keep those who have every variable, on one basis and under one definition of the endpoint."""
+        outcome = [f"{e.name}_{part}" for e in self._endpoints[:1] for part in ("months", "event", "first_event")]
         for variable in variables:
+            if variable.name in outcome:
+                raise InputError(f"{variable.name} is part of the outcome, so it cannot predict it. Choose another.")
             self.keep_explained(self.present(variable), variable, "not recorded")
         for variable in variables:
             self.keep_one_basis(variable)

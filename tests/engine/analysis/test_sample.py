@@ -145,6 +145,7 @@ def test_a_bad_cut_says_how_to_write_one(text):
     ("by", "options", "message"),
     [
         ("age", {}, "Give a cut"),
+        ("os_event", {}, "part of the outcome"),
         (Grouping("age", LOCKED), {}, "no locked cut-off"),
         (Grouping("sex", MEDIAN), {}, "not a number"),
         (Grouping("stage", tier="V"), {}, "no group 'V'"),
