@@ -38,7 +38,10 @@ name = "{name}"
 role = "{name}"
 tables = ["{name}.csv"]
 columns = {{ {columns} }}
-endpoints.os = {{ time = "os_months", unit = "months", event = {{ column = "vital_status", yes = ["dead"], no = ["alive"] }} }}
+[cohort.endpoints.os]
+time = "os_months"
+unit = "months"
+event = {{ column = "vital_status", yes = ["dead"], no = ["alive"] }}
 """
 STOPWATCH = """
 const send = WebSocket.prototype.send;

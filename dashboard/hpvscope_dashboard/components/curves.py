@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import polars as pl
+
 from hpvscope.analysis.grouping import Grouping
 from hpvscope.analysis.patients import fix_cut
-
 from hpvscope.store.selection import Selection
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
@@ -36,19 +36,14 @@ def shared_cut(ctx: Context, grouping: Grouping | None, panels: Mapping[str, Con
 def per_panel(
     panels: Mapping[str, Context], analysis: Callable[..., Any], by: Grouping | None, until: float, **more: Hashable
 ) -> tuple[dict[str, Any], list[str]]:
-    """The results that can be drawn, and why the others cannot. If none can, the page says why."""
     ticks = time_ticks(until, len(panels))
     results = {
         name: part.analyze(analysis, by, part.endpoint, risk_times=ticks, **more) for name, part in panels.items()
     }
-    reasons = [formats.sentence(f"{name}: {r.reason}" if name else r.reason) for name, r in results.items() if r.reason]
-    drawn = {name: result for name, result in results.items() if not result.reason}
-    if not drawn:
-        messages.estimable(" ".join(reasons) or "Nobody has a value of the variable that splits the panels.")
-    return drawn, [f"Not drawn: {reason}" for reason in reasons]
+    return messages.estimable_panels(results)
 
 
-def test_remark(name: str, test: Any) -> str:
+def p_remark(name: str, test: Any) -> str:
     return f"{name} {formats.p_phrase(test.p)}" if test and test.p is not None else ""
 
 

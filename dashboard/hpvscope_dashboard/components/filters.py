@@ -25,10 +25,10 @@ def active_filters(variables: Catalog) -> None:
             label = Condition.parse(test).describe(variables)
         except InputError:
             label = test
-        st.button(text.markdown(label), f"filter_{index}", on_click=options.remove_filter, args=(test,), **look)  # type: ignore[arg-type]
+        st.button(text.markdown(label), f"chip_{index}", on_click=options.remove_filter, args=(test,), **look)  # type: ignore[arg-type]
     if ids := options.many(options.IDS):
-        label = f"{formats.counted(len(ids), 'pasted id')}"
-        st.button(label, "filter_ids", on_click=options.forget, args=(options.IDS,), **look)  # type: ignore[arg-type]
+        label = formats.counted(len(ids), "pasted id")
+        st.button(label, "chip_ids", on_click=options.forget, args=(options.IDS,), **look)  # type: ignore[arg-type]
 
 
 def filter_editor(opened: OpenStudy) -> None:

@@ -1,7 +1,8 @@
 """What a page says when it has nothing to draw. Every function takes plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import streamlit as st
 
@@ -38,6 +39,15 @@ def estimable(reason: str | None) -> bool:
     if reason:
         empty_state("Not estimable", formats.sentence(reason))
     return not reason
+
+
+def estimable_panels(results: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The results that can be drawn, and notes on the others. If none can, the page says why."""
+    reasons = [formats.sentence(f"{name}: {r.reason}" if name else r.reason) for name, r in results.items() if r.reason]
+    drawn = {name: result for name, result in results.items() if not result.reason}
+    if not drawn:
+        estimable(" ".join(reasons) or "No selected patient belongs to any of the panels.")
+    return drawn, [f"Not drawn: {reason}" for reason in reasons]
 
 
 def why_no_model(study: Study, name: str, otherwise: str) -> str:

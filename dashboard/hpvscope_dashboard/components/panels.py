@@ -12,7 +12,7 @@ import streamlit as st
 
 from hpvscope.errors import InputError
 from hpvscope.exports.spreadsheets import csv_bytes, xlsx_bytes
-from hpvscope_dashboard import formats, text
+from hpvscope_dashboard import text
 from hpvscope_dashboard.figures.figure import Figure, Spec
 from hpvscope_dashboard.state.context import Context
 
@@ -86,7 +86,7 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() else formats.number(value)
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return str(value)
 
 

@@ -20,8 +20,8 @@ def preset_control(study: Study) -> None:
     where = options.many(options.WHERE)
     matching = (name for name, preset in offered.items() if preset.where == where and not options.many(options.IDS))
 
-    def apply(name: str) -> None:
-        preset = offered[name]
+    def apply(name: str | None) -> None:
+        preset = offered[name or EVERYONE.name]
         try:
             study.select(where=preset.where)
         except InputError:
@@ -33,7 +33,7 @@ def preset_control(study: Study) -> None:
             options.put("endpoint", str(preset.endpoint))
 
     binding = controls.bound("preset", next(matching, None), apply)
-    st.selectbox("Patients", list(offered), None, placeholder=_OWN_FILTERS, required=True, **binding)
+    st.selectbox("Patients", list(offered), None, placeholder=_OWN_FILTERS, **binding)
     if problem := st.session_state.pop("preset_problem", None):
         messages.caution(problem)
 

@@ -35,7 +35,7 @@ def selection_sidebar(opened: OpenStudy, page: str) -> Context:
         endpoint = controls.choice("Endpoint", "endpoint", choices.endpoints) if choices.endpoints else None
         marker, cut, basis = None, threshold.MEDIAN, "auto"
         if choices.markers:
-            marker = controls.choice("Marker", "marker", choices.markers, resets=["cut"], help=_MARKER_HELP)
+            marker = controls.choice("Marker", "marker", choices.markers, resets=["cut", "by"], help=_MARKER_HELP)
             cut = threshold.threshold_controls(study, study.variables[marker])
             basis = threshold.basis_control(study.variables[marker])
     try:

@@ -1,8 +1,8 @@
 """The marker, its threshold and its basis: the lower half of the sidebar."""
 
 import streamlit as st
-from hpvscope.analysis.grouping import Cut
 
+from hpvscope.analysis.grouping import Cut
 from hpvscope.errors import InputError
 from hpvscope.store.study import Study
 from hpvscope.variables import Variable
@@ -78,7 +78,7 @@ def _percentile_slider(cut: Cut) -> None:
         st.slider("Percentile (50 is the median)", 1, 99, **binding)
     else:
         binding = controls.bound("percentiles", shown, lambda moved: _store_values("percentile", list(moved)))
-        st.slider("Percentiles", 1, 99, (30, 70), **binding)
+        st.slider("Percentiles", 1, 99, **binding)
 
 
 def _typed_values(cut: Cut) -> None:

@@ -26,7 +26,8 @@ _BY_NAME = {
     "yes": VERMILION,
     "not applicable": MUTED,
     "unknown": FADED,
-    "all patients": INK,
+    "all": INK,
+    "others": MUTED,
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from hpvscope_dashboard import text
-from hpvscope_dashboard.figures.colors import BLUE, translucent
+from hpvscope_dashboard.figures.colors import BLUE, FADED, translucent
 from hpvscope_dashboard.figures.figure import (
     Figure,
     Spec,
@@ -23,7 +23,8 @@ from hpvscope_dashboard.figures.figure import (
 )
 
 _CELL_PX, _HEADING_PX, _UNDER_PX = 150, 26, 34
-_MOST_BARS = 8
+_MOST_BARS, _MOST_COLORS = 8, 5
+_BAR = translucent(BLUE, 0.8)
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def distribution_grid(title: str, charts: Sequence[Chart], columns: int = 2) -> 
         axes[f"xaxis{suffix}"] = {**x_axis, "domain": [left + indent, left + 0.95 / columns], "anchor": f"y{suffix}"}
         axes[f"yaxis{suffix}"] = {**y_axis, "domain": [top - _CELL_PX / total_px, top], "anchor": f"x{suffix}"}
         heading = text.plotly(shortened(chart.heading, 50))
-        headings.append(label(heading, x=left, y=top, xanchor="left", yanchor="bottom", yshift=3))
+        headings.append(label(heading, x=left, y=top, xanchor="left", yanchor="bottom", yshift=6))
     page = layout(total_px + 2, left=2, right=2, top=2, bottom=0, annotations=headings, **axes)
     tables = [chart.table.select(pl.lit(chart.variable).alias("variable"), pl.all()) for chart in charts]
     return Figure(title, traces, page, pl.concat(tables, how="diagonal_relaxed"))
@@ -66,7 +67,7 @@ def _histogram(chart: Chart) -> tuple[Spec, Spec, Spec]:
         "width": [0.94 * width or 1 for width in end - start],
         "hovertext": [text.plotly(name) for name in chart.table.get_column("label")],
         "customdata": [[chart.variable, row] for row in range(chart.table.height)],
-        "marker": {"color": translucent(BLUE, 0.8)},
+        "marker": {"color": _BAR},
         "hovertemplate": "%{hovertext}: %{y:,} patients<extra></extra>",
     }
     small = {"tickfont": {"size": 11}}
@@ -78,10 +79,10 @@ def _level_bars(chart: Chart) -> tuple[Spec, Spec, Spec]:
     table = chart.table.with_row_index("row").filter(pl.col("n") > 0)
     shown = table.sort("n", descending=True, maintain_order=True).head(_MOST_BARS).sort("row")
     names, counts = shown.get_column("label").to_list(), shown.get_column("n").to_list()
-    colors = [chart.colors.get(name, BLUE) for name in names]
+    colors = [chart.colors.get(name, BLUE) if len(chart.colors) <= _MOST_COLORS else _BAR for name in names]
     clicks: list[object] = [[chart.variable, row] for row in shown.get_column("row")]
     if others := table.height - shown.height:
-        names, colors, clicks = [*names, f"{others} others"], [*colors, "#C5CDD6"], [*clicks, None]
+        names, colors, clicks = [*names, f"{others} others"], [*colors, FADED], [*clicks, None]
         counts.append(int(table.get_column("n").sum()) - sum(counts))
     trace = {
         "orientation": "h",
@@ -115,7 +116,7 @@ def bar_figure(
         "text": [text.plotly(words) for words in texts],
         "textposition": "outside",
         "cliponaxis": False,
-        "marker": {"color": translucent(BLUE, 0.8)},
+        "marker": {"color": _BAR},
         "hoverinfo": "skip",
     }
     ends = [0, *filter(None, lengths)]

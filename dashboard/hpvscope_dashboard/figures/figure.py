@@ -74,7 +74,7 @@ def layout(height: int, *, left: int = 64, right: int = 20, top: int = 12, botto
 
 def axis(title: str = "", *, grid: bool = False, **parts: Any) -> Spec:
     return {
-        "title": {"text": text.plotly(title), "standoff": 8},
+        "title": {"text": text.plotly(title), "standoff": 8, "font": {"size": 13}},
         "showline": True,
         "linecolor": INK,
         "ticks": "outside",
@@ -91,7 +91,16 @@ def named_axis(names: Sequence[object], *, downward: bool = False, longest: int 
     """An axis of positions 0, 1, 2 with names. Plotly's own would read "1" as a number and merge equal names."""
     ends = [-0.5, len(names) - 0.5]
     ticks = {"tickvals": list(range(len(names))), "ticktext": [text.plotly(shortened(n, longest)) for n in names]}
-    return axis(**{"range": ends[::-1] if downward else ends, "ticks": "", "showline": False, **ticks, **parts})
+    return axis(
+        **{
+            "range": ends[::-1] if downward else ends,
+            "ticks": "",
+            "ticklabelstandoff": 5,
+            "showline": False,
+            **ticks,
+            **parts,
+        }
+    )
 
 
 def label(escaped: str, *, size: int = 13, color: str = INK, **place: Any) -> Spec:
@@ -143,6 +152,11 @@ def error_bars(table: pl.DataFrame, value: str, color: str, low: str = "low", hi
 
 def ratio_ticks(low: float, high: float) -> list[float]:
     """Round ratios for a logarithmic axis."""
-    fine = [0.1, 0.2, 0.5, 1, 2, 5, 10] if high / low > 4 else [0.3, 0.5, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3]
-    ticks = [0.01, 0.1, 1, 10, 100] if high / low > 300 else [0.02, 0.05, *fine, 20, 50]
+    spread = high / low
+    if spread > 300:
+        ticks = [0.001, 0.01, 0.1, 1, 10, 100, 1000]
+    elif spread > 5:
+        ticks = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50]
+    else:
+        ticks = [0.3, 0.5, 0.7, 1, 1.5, 2, 3] if spread > 2 else [0.6, 0.8, 1, 1.2, 1.5]
     return [tick for tick in ticks if low <= tick <= high]

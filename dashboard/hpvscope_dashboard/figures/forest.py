@@ -11,15 +11,18 @@ from hpvscope_dashboard.figures.figure import Figure, Spec, axis, guide, layout,
 
 _ROW_PX = 25
 _WIDEST = (0.01, 100.0)  # an interval beyond this ends in an arrow
-_PLOT = [0.51, 0.75]
-_TEXT_COLUMNS = ((0.0, "right"), (0.42, "left"), (0.49, "left"), (0.77, "right"), (1.0, "left"))
+_PLOT = [0.59, 0.77]
+_TEXT_COLUMNS = ((0.0, "right"), (0.46, "left"), (0.58, "left"), (0.78, "right"), (1.0, "left"))
 _HEADER = ("", "Patients", "Events", "Hazard ratio (95% CI)", "p")
 
 Row = dict[str, Any]
 
 
 def forest_plot(title: str, table: pl.DataFrame) -> Figure:
-    """`table`: section, label, n, events, hr, low, high, p, reason; and `main` for the rows to stand out."""
+    """`table`: section, label, n, events, hr, low, high, p, reason.
+
+    Optional: `main` marks the rows that stand out; `reference_n` and `reference_events` count the reference group.
+    """
     lines: list[tuple[str, ...]] = [tuple(f"<b>{name}</b>" for name in _HEADER)]
     estimates: list[Row] = []
     reasons: list[str] = []
@@ -48,7 +51,7 @@ def forest_plot(title: str, table: pl.DataFrame) -> Figure:
         right=4,
         top=2,
         bottom=50,
-        xaxis=axis("← lower risk   |   higher risk →", domain=_PLOT, ticktext=[f"{t:g}" for t in ticks], **scale),
+        xaxis=axis("← lower risk    higher risk →", domain=_PLOT, ticktext=[f"{t:g}" for t in ticks], **scale),
         xaxis2=axis(range=[0, 1], visible=False, anchor="y"),
         yaxis=axis(range=[len(lines) - 0.5, -0.5], visible=False),
         plot_bgcolor="rgba(0,0,0,0)",
@@ -60,8 +63,12 @@ def _cells(row: Row) -> tuple[str, ...]:
     estimate = (
         formats.ratio_interval(row["hr"], row["low"], row["high"]) if formats.known(row["hr"]) else "not estimable"
     )
-    cells = (formats.count(row["n"]), formats.count(row["events"]), estimate, formats.p_value(row["p"]))
-    return tuple(map(text.plotly, ("\u2003" + shortened(row["label"], 52), *cells)))
+    counts = (
+        " vs ".join(formats.count(n) for n in (row[name], row.get(f"reference_{name}")) if n is not None)
+        for name in ("n", "events")
+    )
+    cells = (*counts, estimate, formats.p_value(row["p"]))
+    return tuple(map(text.plotly, ("\u2003" + shortened(row["label"], 48), *cells)))
 
 
 def _span(estimates: list[Row]) -> tuple[float, float]:

@@ -138,7 +138,8 @@ def _curves(panel: Panel, groups: Mapping[str, str], value: str, bands: bool, ax
         if bands:
             under.append({**quiet, **_band(curve, value), "fillcolor": translucent(color, 0.13)})
         name = text.plotly(shortened(group, 40))
-        line = {"color": color, "width": 2, "shape": "hv"}
+        repeated = color in list(groups.values())[:rank]
+        line = {"color": color, "width": 2, "shape": "hv", "dash": "dash" if repeated else "solid"}
         over.append(
             {
                 **axes,

@@ -8,7 +8,7 @@ from hpvscope.store.study import Study
 from hpvscope.variables import Variable
 from hpvscope_dashboard.figures.colors import group_colors
 
-MAX_GROUPS = 12  # more curves than this cannot be told apart
+MAX_GROUPS = 20  # ten colors, solid and dashed
 _SOURCES = ("marker", "mapped", "derived", "unmapped")
 _LEADING = ("hpv_ps", "til_risk_dfs", "til_risk_os", "til_density", "survival_5y", "hpv", "p16", "age", "sex", "site")
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 import polars as pl
 import streamlit as st
-from hpvscope.analysis.describe import baseline_table, distribution, missing_values
 
+from hpvscope.analysis.describe import baseline_table, distribution, missing_values
 from hpvscope.conditions import Condition, column_named
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
@@ -86,10 +86,10 @@ def _baseline(ctx: Context) -> None:
 
 def _missing(ctx: Context) -> None:
     own = controls.switch("Also the columns that were not mapped", "unmapped")
-    names = tuple(name for name in ctx.choices.variables if own or ctx.study.variables[name].source != "unmapped")
-    table = ctx.cached(missing_values, names).table
+    names = tuple(name for name in ctx.choices.predictors if own or ctx.study.variables[name].source != "unmapped")
+    table = ctx.cached(missing_values, (*names, *(f"{name}_months" for name in ctx.choices.endpoints))).table
     gaps = table.filter(pl.col("missing") > 0).sort("missing", descending=True, maintain_order=True)
-    complete = f"{formats.counted(table.height - gaps.height, 'variable')} with no missing value are not drawn."
+    complete = f"Not drawn: {formats.counted(table.height - gaps.height, 'variable')} with no missing value."
     texts = [f"{missing:,} ({formats.percent(share)})" for missing, share in gaps.select("missing", "share").rows()]
     scale = {"value_axis": "Share of the selected patients", "range": [0, 1], "tickformat": ".0%"}
     figure = bar_figure("Missing values", gaps, name="label", value="share", texts=texts, **scale)

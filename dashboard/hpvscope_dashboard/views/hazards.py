@@ -3,8 +3,8 @@
 from typing import Any
 
 import polars as pl
-from hpvscope.analysis.hazards import hazard_ratios, subgroup_hazard_ratios
 
+from hpvscope.analysis.hazards import hazard_ratios, subgroup_hazard_ratios
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.comparison import lacks_outcomes
@@ -43,6 +43,8 @@ def _forest(ctx: Context, model: Model) -> None:
             pl.lit(f"{name}: {_method(fit)}, n = {fit.context.n:,}").alias("section"),
             "label",
             *_NUMBERS,
+            "reference_n",
+            "reference_events",
             main=pl.col("variable") == model.by.variable,
         )
         for name, fit in fits.items()
@@ -62,7 +64,7 @@ def _subgroups(ctx: Context, model: Model) -> None:
     offered.pop(model.by.variable, None)
     with controls.row():
         names = controls.choices("Subgroups", "subgroups", offered, ("cohort", "sex", "age"), max_selections=8)
-        adjusted = controls.switch("Adjusted", "adjust_subgroups")
+        adjusted = controls.switch("Apply the adjustment", "adjust_subgroups")
     if not names:
         messages.empty_state("Choose subgroups", "Each gets its own hazard ratio, with a test of whether they differ.")
         return

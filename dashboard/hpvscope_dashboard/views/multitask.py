@@ -2,8 +2,8 @@
 
 import polars as pl
 import streamlit as st
-from hpvscope.analysis.prognosis import calibration
 
+from hpvscope.analysis.prognosis import calibration
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.panels import show_figure, show_table
@@ -78,9 +78,8 @@ def _relations(ctx: Context, grouping: str, measure: str, notes: tuple[str, ...]
 
 def _calibration(ctx: Context) -> None:
     results = {name: part.analyze(calibration) for name, part in ctx.panels("cohort").items()}
-    drawn = {name: result for name, result in results.items() if not result.reason}
-    reasons = [formats.sentence(f"{name}: {result.reason}") for name, result in results.items() if result.reason]
-    if not messages.estimable(None if drawn else " ".join(reasons) or "Nobody is selected."):
+    drawn, reasons = messages.estimable_panels(results)
+    if not drawn:
         return
     colors = ctx.choices.colors("cohort")
     lines = [Line(name, colors[name], result.table, f"n = {result.context.n:,}") for name, result in drawn.items()]

@@ -1,11 +1,11 @@
 """Survival: curves, the threshold sweep, cumulative incidence, the two-year outcome, and each group's patients."""
 
 import polars as pl
+
 from hpvscope.analysis.grouping import Cut
 from hpvscope.analysis.patients import group_patients
 from hpvscope.analysis.survival import competing_causes, cumulative_incidence
 from hpvscope.analysis.thresholds import threshold_sweep
-
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, curves, messages
 from hpvscope_dashboard.components.comparison import MARKER, comparison_control, lacks_outcomes
@@ -16,20 +16,27 @@ from hpvscope_dashboard.figures.trends import sweep_figure
 from hpvscope_dashboard.state import options
 from hpvscope_dashboard.state.context import Context
 from hpvscope_dashboard.views.tabs import kaplan_meier as curves_tab
-from hpvscope_dashboard.views.tabs import trial
+from hpvscope_dashboard.views.tabs import time_roc, trial
 
 _TABS = {
     "curves": "Kaplan-Meier",
     "sweep": "Threshold sweep",
     "incidence": "Cumulative incidence",
     "trial": "Two-year outcome",
-    "patients": "Patients in each group",
+    "roc": "ROC over time",
+    "patients": "Patients by group",
 }
 
 
 def show(ctx: Context) -> None:
     if not lacks_outcomes(ctx):
-        tabs = {"curves": curves_tab.show, "sweep": _sweep, "incidence": _incidence, "trial": trial.show}
+        tabs = {
+            "curves": curves_tab.show,
+            "sweep": _sweep,
+            "incidence": _incidence,
+            "trial": trial.show,
+            "roc": time_roc.show,
+        }
         tabs.get(controls.tabs("survival_tab", _TABS), _patients)(ctx)
 
 
@@ -81,7 +88,7 @@ def _incidence(ctx: Context) -> None:
     panels = []
     for name, result in results.items():
         own = pl.col("cause") == result.cause
-        remarks = list(filter(None, [curves.test_remark("Gray's test", result.gray)]))
+        remarks = list(filter(None, [curves.p_remark("Gray's test", result.gray)]))
         panels.append(
             Panel(result.curves.filter(own), result.risk_table, None, result.curves.filter(~own), name, remarks)
         )
@@ -108,6 +115,7 @@ def _patients(ctx: Context) -> None:
         group = controls.choice("Group", "group", groups, width=220) if groups else ""
     if messages.estimable(result.reason):
         frame = result.table.filter(pl.col("group") == group)
-        headers = {"value": ctx.label(comparison.grouping.variable), "months": "Months followed", "event": "Event"}
+        headers = {"value": ctx.label(comparison.grouping.variable)} if comparison.grouping.cut else {}
+        headers |= {"months": "Months followed", "event": "Event"}
         title = f"{comparison.label}, {group}: {formats.counted(frame.height, 'patient')}"
         show_patients(ctx, title, frame, headers, "group_patients", ctx.notes(result.context))

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 import streamlit as st
+
 from hpvscope.analysis.discrimination import compare_roc, roc_curve
 from hpvscope.analysis.raters import rater_agreement, rater_columns, score_by_votes
-
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.panels import show_figure, show_table
@@ -30,7 +30,9 @@ def show_markers(ctx: Context, marker: str, truth: str) -> None:
     result = ctx.analyze(compare_roc, (marker, *others), truth)
     if not messages.estimable(result.reason):
         return
-    colors = group_colors((marker, *others))
+    colors = group_colors(ctx.choices.markers)
+    if len({colors[name] for name in (marker, *others)}) <= len(others):  # more markers than colors, and two collide
+        colors = group_colors((marker, *others))
     lines = [
         Line(
             ctx.label(row["marker"]),

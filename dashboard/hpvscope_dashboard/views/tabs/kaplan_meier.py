@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
+
 from hpvscope.analysis.grouping import Grouping
 from hpvscope.analysis.hazards import hazard_ratios
 from hpvscope.analysis.survival import survival_curves
-
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, curves
 from hpvscope_dashboard.components.comparison import comparison_control
@@ -53,7 +53,7 @@ def _list_patients(group: str) -> None:
 def _remarks(ctx: Context, by: Grouping | None, result: Any) -> list[str]:
     if by is None or len(result.groups) < 2:
         return ["Only one group here, so nothing is compared"] if by else []
-    remarks = [curves.test_remark("Log-rank", result.logrank), curves.test_remark("Trend", result.trend)]
+    remarks = [curves.p_remark("Log-rank", result.logrank), curves.p_remark("Trend", result.trend)]
     if len(result.groups) == 2:
         fit = ctx.analyze(hazard_ratios, by, ctx.endpoint)
         for term in fit.terms.drop_nulls("hr").head(1).iter_rows(named=True):

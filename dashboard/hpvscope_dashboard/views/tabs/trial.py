@@ -3,8 +3,8 @@
 from typing import Any
 
 import polars as pl
-from hpvscope.analysis.trial import trial_outcomes
 
+from hpvscope.analysis.trial import trial_outcomes
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, curves, messages
 from hpvscope_dashboard.components.comparison import comparison_control
@@ -13,7 +13,6 @@ from hpvscope_dashboard.figures.distributions import rates_figure
 from hpvscope_dashboard.state.context import Context
 
 _NO_BENCHMARKS = "The trial benchmarks count relapse as well as death, so they are drawn only for such an endpoint."
-_POPULATION = "The benchmarks are those of patients who meet the NRG-HN002 criteria: choose that preset under Patients."
 
 
 def show(ctx: Context) -> None:
@@ -25,7 +24,7 @@ def show(ctx: Context) -> None:
         return
     marks = result.benchmarks.to_dicts()
     about = [f"{mark['name']}: {mark['description']} ({mark['source']})." for mark in marks]
-    notes = (result.caution, *ctx.notes(result.context, *about, _POPULATION if marks else _NO_BENCHMARKS))
+    notes = (result.caution, *ctx.notes(result.context, *about, "" if marks else _NO_BENCHMARKS))
     shown = [f"{curves.rate(row)}, n = {row['n']:,}" for row in result.rates.to_dicts()]
     figure = rates_figure(
         comparison.title(f"{result.context.endpoint} at two years"),
