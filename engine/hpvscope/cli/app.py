@@ -4,6 +4,7 @@ import typer
 
 from hpvscope import __version__
 from hpvscope.cli.console import RESEARCH_ONLY, error_console
+from hpvscope.cli.init import init
 from hpvscope.cli.multitask import multitask
 from hpvscope.cli.predict import predict
 from hpvscope.cli.roc import roc
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a rich traceback can print patients' values
     rich_markup_mode=None,
 )
-for command in (run, status, predict, survival, roc, multitask):
+for command in (init, run, status, predict, survival, roc, multitask):
     app.command()(command)
 app.add_typer(train_app, name="train")
 

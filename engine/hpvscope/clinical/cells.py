@@ -18,6 +18,14 @@ from hpvscope.errors import InputError
 NOT_KNOWN = "[Not Available]"
 
 
+class AmbiguousCell(InputError):
+    """A cell that has two readings, and nothing in its table says which is meant."""
+
+    def __init__(self, message: str, cell: str = "") -> None:
+        super().__init__(message)
+        self.cell = cell
+
+
 def folded(cells: pl.Series) -> pl.Series:
     """The form in which cells are compared: case, spacing and a whole number's ".0" make no difference."""
     return (

@@ -25,8 +25,10 @@ def stack(cohorts: Sequence[list[Values]], sizes: Sequence[int]) -> tuple[list[p
         for series, variable in _one_variable(name, by_name[name], sizes):
             if variable.name.lower() not in by_name or variable.name.lower() == name:
                 columns[variable.name] = (series.alias(variable.name), variable)
-    editions = columns["edition"][1].levels if "edition" in columns else ()
-    variables = [_with_edition(variable, editions) for _, variable in columns.values()]
+    editions = (
+        columns["edition"][0] if "edition" in columns else pl.repeat(None, sum(sizes), dtype=pl.String, eager=True)
+    )
+    variables = [_with_edition(variable, series, editions) for series, variable in columns.values()]
     return [series for series, _ in columns.values()], _distinct_labels(variables)
 
 
@@ -90,10 +92,12 @@ def _display_order(level: str) -> tuple[bool, list[str]]:
     return level.lower() not in _REFERENCE_FIRST, numbers_in_order
 
 
-def _with_edition(variable: Variable, editions: tuple[str, ...]) -> Variable:
+def _with_edition(variable: Variable, values: pl.Series, editions: pl.Series) -> Variable:
     if variable.name not in RECORDED_STAGING or variable.label != STANDARD[variable.name].label:
         return variable
-    edition = f"AJCC {', '.join(editions)}" if editions else "edition not given"
+    used = editions.filter(values.is_not_null()).unique().sort()
+    named = [f"AJCC {', '.join(used.drop_nulls())}"] if used.is_not_null().any() else []
+    edition = " or ".join(named + (["edition not given"] if used.has_nulls() or not named else []))
     if variable.name.endswith("stage"):
         return replace(variable, label=f"{variable.label} ({edition}, recorded)")
     return replace(variable, note=f"As recorded ({edition}). {variable.note}".strip())

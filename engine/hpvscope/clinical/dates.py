@@ -5,10 +5,9 @@ from datetime import date
 
 import polars as pl
 
-from hpvscope.clinical.cells import Column
+from hpvscope.clinical.cells import AmbiguousCell, Column
 from hpvscope.clinical.codes import code_table
 from hpvscope.clinical.mapping import DateOrder
-from hpvscope.errors import InputError
 
 _TIME_OF_DAY = r"[t ,]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?\d\d)?$"
 _SHORT_FIRST = r"^(\d{1,2})[./ -] ?(\d{1,2})[./ -] ?(\d{4}|\d\d)$"
@@ -18,7 +17,7 @@ _CENTURY_PIVOT = 50  # '49 is 2049 and '50 is 1950
 _TABLE_SAMPLE = 5_000
 
 
-class AmbiguousDate(InputError):
+class AmbiguousDate(AmbiguousCell):
     """01/02/2024 may be in January or in February."""
 
 
@@ -57,7 +56,7 @@ def parse_date(text: str, order: DateOrder | None) -> int | None:
     return _with_month_name(text)
 
 
-def _without_time(cells: pl.Series) -> pl.Series:
+def without_time(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().str.replace(_TIME_OF_DAY, "")
 
 
@@ -75,7 +74,7 @@ def _find_order(column: Column, texts: pl.Series) -> DateOrder | None:
     short = texts.filter(texts.str.contains(_SHORT_FIRST))
     if short.is_empty():
         return None
-    proofs = _proofs(short) or _proofs(_without_time(pl.concat(column.table.cells.head(_TABLE_SAMPLE).get_columns())))
+    proofs = _proofs(short) or _proofs(without_time(pl.concat(column.table.cells.head(_TABLE_SAMPLE).get_columns())))
     year_may_lead = short.str.contains(r"^\d\d[/-]\d\d[/-]([0-2]\d|3[01])$").all() and "month first" not in proofs
     if year_may_lead:  # 14-03-09: a day of the month takes many values, and a cohort's years take few
         days, years = short.str.head(2).n_unique(), short.str.tail(2).n_unique()
@@ -92,13 +91,14 @@ def _find_order(column: Column, texts: pl.Series) -> DateOrder | None:
         problem = f"'{cell}' does not show which part is the day"
     raise AmbiguousDate(
         f"{column.place(cell)}: {problem}. Write the dates as 2024-01-31, or add to [[cohort]] in study.toml: "
-        'date_order = "day first" (or "month first", or "year first").'
+        'date_order = "day first" (or "month first", or "year first").',
+        cell,
     )
 
 
 def parse_dates(column: Column, order: DateOrder | None) -> pl.DataFrame:
     """value (a day number) and unreadable for each row of `column.distinct`."""
-    texts = _without_time(column.distinct["key"])
+    texts = without_time(column.distinct["key"])
     order = order or _find_order(column, texts)
     days = {text: parse_date(text, order) for text in texts.unique()}
     absent = column.distinct["missing"] | (texts == "-")

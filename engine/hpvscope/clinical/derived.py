@@ -41,6 +41,7 @@ def _fill(found: dict[str, Values], name: str, values: pl.Series) -> None:
 def _hpv_status(found: dict[str, Values], notices: Notices) -> None:
     """As mapped, else the concordant result of p16 and HPV DNA, else the only one given."""
     tests = [found[name].values for name in ("p16", "hpv_dna") if name in found]
+    mapped = found.get("hpv")
     if len(tests) == 1:
         _fill(found, "hpv", tests[0])
     elif tests:
@@ -52,6 +53,8 @@ def _hpv_status(found: dict[str, Values], notices: Notices) -> None:
         _fill(found, "hpv", p16.fill_null(dna).set(discordant, None))
         signs = [test.replace({"negative": "-", "positive": "+"}) for test in tests]
         _fill(found, "p16_dna", pl.select(pl.format("p16{} DNA{}", *signs)).to_series())
+    if mapped and (filled := mapped.values.null_count() - found["hpv"].values.null_count()):
+        notices.add("clinical rules", f"For {filled:,} patients with no HPV status, it is taken from p16 and HPV DNA.")
 
 
 def _pack_years(pack_years: Values, smoking: Values | None) -> Values:

@@ -18,6 +18,6 @@ def plain_label(header: str) -> str:
         elif re.fullmatch(table["capitals"], lower):
             words.append(word.upper())
         else:
-            words.append(lower if shouting else word)
+            words.append(lower if shouting or (words and len(word) > 2 and word.istitle()) else word)
     label = " ".join(words) or header
     return label if re.match(r"[a-z]\d|[a-z][A-Z]", label) else label[0].upper() + label[1:]

@@ -209,12 +209,15 @@ class CohortTables(Settings):
         return self
 
 
-def check_filled_in(path: Path, text: str) -> None:
-    """Stop at the lines of study.toml that still hold a question from `init`."""
-    lines = [
-        f"  line {number}: {line.strip()}"
-        for number, line in enumerate(text.splitlines(), start=1)
+def unfinished_lines(text: str) -> list[str]:
+    """The lines of study.toml that still hold a question from `init`, with their numbers."""
+    return [
+        f"  line {number}: {' '.join(line.split())}"
+        for number, line in enumerate(text.split("\n"), start=1)
         if f'"{TO_FILL}"' in line and not line.lstrip().startswith("#")
     ]
-    if lines:
+
+
+def check_filled_in(path: Path, text: str) -> None:
+    if lines := unfinished_lines(text):
         raise InputError(f'{path} is not finished. Replace "{TO_FILL}" with the answer in:\n' + "\n".join(lines))

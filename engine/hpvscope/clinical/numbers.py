@@ -5,9 +5,8 @@ import re
 
 import polars as pl
 
-from hpvscope.clinical.cells import Column
+from hpvscope.clinical.cells import AmbiguousCell, Column
 from hpvscope.clinical.tables import Table
-from hpvscope.errors import InputError
 
 _NUMBER = r"-?\d*\.?\d+"
 _BOUNDS = (
@@ -22,7 +21,7 @@ _GROUPED = r"^[^\d.,]*[1-9]\d{0,2}(?:MARK\d{3})+"
 _TABLE_SAMPLE = 2_000
 
 
-class AmbiguousNumber(InputError):
+class AmbiguousNumber(AmbiguousCell):
     """1,234 may be a thousand or little more than one."""
 
 
@@ -60,7 +59,8 @@ def _thousands_mark(column: Column, keys: pl.Series, decimal: str | None) -> str
             cell = column.distinct["cell"].filter(cells)[0]
             raise AmbiguousNumber(
                 f"{column.place(cell)}: '{cell}' may mean {cell.replace(mark, '')} or {cell.replace(mark, '.')}. "
-                'Say which mark is the decimal one under [[cohort]] in study.toml: decimal = "." or decimal = ",".'
+                'Say which mark is the decimal one under [[cohort]] in study.toml: decimal = "." or decimal = ",".',
+                cell,
             )
     return None
 
