@@ -68,8 +68,10 @@ def test_layers_cells_and_scale_bar_line_up_with_a_landmark(serve, page, landmar
     page.get_by_label("Cells", exact=True).check()
     at_rest(page)
     lymphocytes = abs(on_screen(page, 0) - (0, 229, 255)).max(axis=2) < 80
-    assert ndimage.label(lymphocytes)[1] == 256
-    assert np.argwhere(lymphocytes).mean(axis=0)[::-1] + 0.5 == pytest.approx((landmark[:2] + landmark[2:]) / 2, abs=1)
+    marks = ndimage.find_objects(ndimage.label(lymphocytes)[0])
+    centers = np.array([((x.start + x.stop) / 2, (y.start + y.stop) / 2) for y, x in marks])
+    assert len(centers) == 256
+    assert centers.mean(axis=0) == pytest.approx((landmark[:2] + landmark[2:]) / 2, abs=1)
 
 
 def test_no_control_and_no_rerun_moves_the_view(serve, page, landmarks):

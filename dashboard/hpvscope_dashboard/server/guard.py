@@ -28,7 +28,7 @@ TOKEN_PAGE = """<!doctype html>
 <h1 style="font-size: 1.4em">This study is locked</h1>
 <p>Open the link shown in the window where hpvscope was started, or paste the token from the end of that link.
 The token changes each time hpvscope starts.</p>
-<form onsubmit="const to = new URL(location);
+<form onsubmit="const to = new window.URL(location);
   to.searchParams.set('token', this.token.value.trim().split('token=').pop());
   location.replace(to); return false">
 <label>Token <input name="token" type="password" size="36" autocomplete="off" required autofocus></label>
