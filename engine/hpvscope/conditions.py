@@ -73,7 +73,7 @@ class Condition:
             raise InputError(f"In '{self}', {variable.name} is not a number. List the values instead: {example}.")
         # A recorded bound, such as "<10" pack-years, passes only if all that it allows would pass.
         bound = f"{variable.name}_{'max' if '<' in self.operator else 'min'}"
-        has_bounds = variable.source == "mapped" and bound in schema
+        has_bounds = variable.source != "marker" and bound in schema
         column = column_named(bound if has_bounds else variable.name).cast(pl.Float64)
         return _ORDERS[self.operator](column, self._number("|".join(self.values)))
 

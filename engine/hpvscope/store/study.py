@@ -100,7 +100,7 @@ class Study:
 
     def sql(self, query: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
         with self._connection() as connection:
-            return pl.DataFrame(connection.execute(query, parameters).to_arrow_table())
+            return pl.DataFrame(connection.sql(query, params=list(parameters) or None).to_arrow_table())
 
     def patient_counts(self) -> pl.DataFrame:
         return self.sql("SELECT cohort, count(*) AS patients FROM patients GROUP BY cohort")
