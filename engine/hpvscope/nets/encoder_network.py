@@ -1,6 +1,5 @@
 """A timm or Hugging Face image model with its own normalization in front, as one torch module."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from hpvscope.errors import InputError
-from hpvscope.nets.hub import encoder_folder
+from hpvscope.nets.hub import encoder_folder, is_timm
 
 
 class EncoderNetwork(nn.Module):
@@ -50,8 +49,7 @@ class _Pooled(nn.Module):
 def load_encoder_network(name_or_folder: str | Path) -> EncoderNetwork:
     folder = encoder_folder(name_or_folder)
     try:
-        is_timm = "architecture" in json.loads((folder / "config.json").read_bytes())
-        return _from_timm(folder) if is_timm else _from_transformers(folder)
+        return _from_timm(folder) if is_timm(folder) else _from_transformers(folder)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(
             f"The encoder {name_or_folder} could not be built from its files ({str(error)[:300]}). Name an image model "

@@ -1,5 +1,6 @@
 """Finding an encoder's files. Only configuration and safetensors are fetched, so no downloaded code ever runs."""
 
+import json
 import os
 from pathlib import Path
 
@@ -15,14 +16,26 @@ def encoder_folder(name_or_folder: str | Path) -> Path:
         folder = _fetch(hub_name(str(name_or_folder)))
     if not _is_complete(folder):
         raise InputError(
-            f"The encoder {name_or_folder} lacks config.json or model.safetensors. Weights in other formats can run "
-            "code when opened, and are not read. Save the model with safetensors into a folder, and name that folder."
+            f"The encoder {name_or_folder} lacks config.json or model.safetensors, or, for transformers, "
+            "preprocessor_config.json. Weights in other formats can run code when opened, and are not read. "
+            "Save the model with safetensors into a folder, and name that folder."
         )
     return folder
 
 
 def _is_complete(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and any(folder.glob("model*.safetensors"))
+    """A stopped download leaves some files and not others."""
+    index = folder / "model.safetensors.index.json"
+    try:
+        weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+        needed = [*weights] if is_timm(folder) else [*weights, "preprocessor_config.json"]
+        return all((folder / name).is_file() for name in needed)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def is_timm(folder: Path) -> bool:
+    return "architecture" in json.loads((folder / "config.json").read_bytes())
 
 
 def _fetch(name: str) -> Path:

@@ -39,7 +39,13 @@ class Weights:
         return build_network(self.kind, self.description["widths"], self.arrays)
 
     def in_onnx(self, threads: int) -> OnnxNetwork:
-        return OnnxNetwork(cached_graph(f"{self.kind}-{self.digest}", self.in_torch), threads)
+        return OnnxNetwork(cached_graph(f"{self.kind}-{self.digest}", self._for_export), threads)
+
+    def _for_export(self) -> "nn.Module":
+        from hpvscope.nets.quantization import quantized
+
+        ranges = self.description.get("ranges")
+        return quantized(self.in_torch(), ranges) if ranges else self.in_torch()
 
 
 def pad_to_stride(images: np.ndarray) -> np.ndarray:

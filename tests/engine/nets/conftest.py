@@ -34,6 +34,11 @@ def validation_cells(held_out):
 
 
 @pytest.fixture(scope="session")
+def validation_tumor(held_out):
+    return held_out("tumor", "validation")
+
+
+@pytest.fixture(scope="session")
 def detector():
     return CellDetector.load()
 

@@ -14,7 +14,8 @@ from hpvscope.nets.identity import weights_path
 from hpvscope.nets.peaks import find_peaks, to_cells
 from hpvscope.nets.torch_backend import TorchNetwork
 from hpvscope.nets.training.cell_loss import center_map
-from hpvscope.nets.training.scores import count_matches
+from hpvscope.nets.training.evaluation import tumor_mask
+from hpvscope.nets.training.scores import cell_scores, count_matches, tumor_scores
 from hpvscope.nets.tumor import TumorSegmenter
 from hpvscope.nets.weights import Weights
 
@@ -27,27 +28,37 @@ def images(validation_cells):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_torch_finds_the_cells_that_onnx_finds(detector, images, device):
+def test_torch_finds_the_cells_that_onnx_finds_in_integers(detector, validation_cells, device):
     weights = Weights.read("cells", None)
+    assert weights.description["ranges"]
     thresholds = weights.description["min_logit"], weights.description["class_bias"]
     in_torch = CellDetector.with_torch(weights.in_torch(), device, *thresholds)
-    same = total = 0
-    for ours, theirs in zip(detector.detect(images), in_torch.detect(images), strict=True):
-        same += sum(count_matches(ours.xy[ours.label == c], theirs.xy[theirs.label == c], 0.5) for c in range(3))
-        total += max(len(ours), len(theirs))
-        assert theirs.area_um2.mean() == pytest.approx(ours.area_um2.mean(), rel=0.01)
-    assert total > 300
-    assert same >= 0.99 * total
+    found = [[each.detect(sample.rgb[None])[0] for sample in validation_cells] for each in (detector, in_torch)]
+    same = sum(
+        count_matches(ours.xy[ours.label == label], theirs.xy[theirs.label == label], 3)
+        for ours, theirs in zip(*found, strict=True)
+        for label in range(3)
+    )
+    assert same >= 0.97 * max(sum(map(len, each)) for each in found) > 3000
+    ours, theirs = (cell_scores(each, validation_cells, detector.mpp) for each in found)
+    assert ours == pytest.approx(theirs, abs=0.005)
+    ours, theirs = (np.concatenate([cells.area_um2 for cells in each]).mean() for each in found)
+    assert ours == pytest.approx(theirs, rel=0.02)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_torch_finds_the_tumor_that_onnx_finds(segmenter, images, device):
+def test_torch_finds_the_tumor_that_onnx_finds_in_integers(segmenter, validation_tumor, device):
     weights = Weights.read("tumor", None)
     in_torch = TumorSegmenter.with_torch(weights.in_torch(), device, weights.description["min_logit"])
+    samples = validation_tumor[::3]
+    ours, theirs = ([tumor_mask(each, sample.rgb) for sample in samples] for each in (segmenter, in_torch))
+    assert np.mean([(one == other).mean() for one, other in zip(ours, theirs, strict=True)]) > 0.985
+    assert tumor_scores(ours, samples)["Dice"] == pytest.approx(tumor_scores(theirs, samples)["Dice"], abs=0.005)
+
+
+def test_the_tumor_map_covers_an_image_of_any_size(segmenter, images):
     probability = segmenter.probability(images)
-    assert probability.shape == (len(images), 75, 78)
-    assert probability.dtype == np.float32
-    np.testing.assert_allclose(in_torch.probability(images), probability, atol=0.02)
+    assert (probability.shape, probability.dtype) == ((len(images), 75, 78), np.float32)
 
 
 class Cramped(torch.nn.Module):
@@ -76,7 +87,7 @@ def test_cells_keep_their_image_when_a_batch_is_split(detector, images, monkeypa
     weights = Weights.read("cells", None)
     split = CellDetector.with_torch(weights.in_torch(), "cpu", weights.description["min_logit"], (0, 0, 0))
     counts = [[len(cells) for cells in each.detect(images[:, :128, :128])] for each in (split, detector)]
-    np.testing.assert_allclose(*counts, atol=1)
+    np.testing.assert_allclose(*counts, atol=2)
 
 
 @given(st.floats(12, 50), st.floats(12, 50))

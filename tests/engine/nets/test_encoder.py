@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 
 from hpvscope.errors import InputError
 from hpvscope.nets.encoder import PatchEncoder
+from hpvscope.nets.hub import encoder_folder
 from hpvscope.nets.identity import DEFAULT_ENCODER, encoder_identity
 
 
@@ -105,6 +106,19 @@ def test_a_model_that_cannot_be_fetched_says_how_to_work_offline():
         PatchEncoder.load("nobody/no-such-encoder")
     with pytest.raises(InputError, match="neither a folder nor a model name"):
         PatchEncoder.load("/no/such/folder")
+
+
+def test_a_stopped_download_is_completed(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"model_type": "vit"}')
+    (tmp_path / "model.safetensors").touch()
+
+    def download(*_, **__):
+        (tmp_path / "preprocessor_config.json").write_text("{}")
+        return tmp_path
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: str(tmp_path / "config.json"))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert (encoder_folder("someone/vit") / "preprocessor_config.json").exists()
 
 
 def test_identity_follows_content_and_not_place_or_spelling(tmp_path):

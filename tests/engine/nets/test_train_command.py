@@ -1,13 +1,22 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from hpvscope.cli.train import train_app
 from hpvscope.errors import InputError
 from hpvscope.nets.cells import CellDetector
+from hpvscope.nets.training.artifacts import draw_ink
 from hpvscope.nets.training.run import TrainingJob, train
+
+
+@pytest.fixture(autouse=True)
+def one_artifact(monkeypatch):
+    """Drawing them all takes longer than these runs."""
+    ink = [draw_ink(0.5, np.random.default_rng(0))]
+    monkeypatch.setattr("hpvscope.nets.training.artifacts._textures", lambda mpp: ink)
 
 
 @pytest.fixture

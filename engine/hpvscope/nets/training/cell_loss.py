@@ -42,7 +42,7 @@ class CellLoss:
         if self._sheets and rng.random() < 0.06:
             sample = self._sheets[rng.integers(len(self._sheets))]
         rgb, nuclei, mask = random_crop(sample, CROP_PX, 0.2, rng)
-        if rng.random() < 0.08:
+        if rng.random() < 0.11:
             rgb, covered = add_artifact(rgb, self._mpp, rng)
             x, y = np.clip(np.round(nuclei[:, :2]), 0, CROP_PX - 1).astype(int).T
             nuclei = nuclei[~covered[y, x]]
@@ -90,4 +90,4 @@ def _disagreement(centers: Tensor, traits: Tensor, bumps: Tensor) -> Tensor:
     near_nuclei = functional.avg_pool2d(bumps[first], 2)
     classes = (traits[first, :3].softmax(1) - traits[second, :3].softmax(1)).square().sum(1)
     heights = functional.mse_loss(centers[first].sigmoid(), centers[second].sigmoid())
-    return 1.5 * (classes * near_nuclei).sum() / near_nuclei.sum().clamp(min=50) + 15 * heights
+    return 1.5 * (classes * near_nuclei).sum() / near_nuclei.sum().clamp(min=50) + 6 * heights

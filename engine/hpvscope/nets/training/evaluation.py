@@ -52,7 +52,7 @@ def score_model(
 
 
 def choose_thresholds(kind: str, network: "nn.Module", samples: Sequence[Sample], device: str) -> dict[str, Any]:
-    """The thresholds with the best Dice or F1. Ties go to the first candidate, so the usual values lead."""
+    """The thresholds with the best Dice or F1, each source counting alike. Ties go to the usual values, which lead."""
     from hpvscope.nets.torch_backend import TorchNetwork
 
     choose = _tumor_thresholds if kind == "tumor" else _cell_thresholds
@@ -70,14 +70,15 @@ def _tumor_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]
 
 
 def _cell_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]:
-    maps = [run(pad_to_stride(sample.rgb[None])) for sample in samples]
+    groups = [([run(pad_to_stride(s.rgb[None])) for s in group], group) for group in by_source(samples).values()]
 
-    def f1(min_logit: float, biases: Sequence[Sequence[float]], labels: Sequence[int | None]) -> list[float]:
-        peaks = [find_peaks(centers, traits, min_logit) for centers, traits in maps]
-        totals = []
-        for bias in biases:
-            found = [to_cells(p, (1, *s.rgb.shape), np.array(bias))[0] for p, s in zip(peaks, samples, strict=True)]
-            totals.append(sum(cell_f1(found, samples, MPP["cells"], label) or 0 for label in labels))
+    def f1(min_logit: float, biases: Sequence[Sequence[float]], labels: Sequence[int | None]) -> np.ndarray:
+        totals = np.zeros(len(biases))
+        for maps, group in groups:
+            peaks = [find_peaks(centers, traits, min_logit) for centers, traits in maps]
+            for index, bias in enumerate(biases):
+                found = [to_cells(p, (1, *s.rgb.shape), np.array(bias))[0] for p, s in zip(peaks, group, strict=True)]
+                totals[index] += sum(cell_f1(found, group, MPP["cells"], label) or 0 for label in labels)
         return totals
 
     logits = sorted((step / 10 for step in range(-16, 3)), key=lambda logit: abs(logit + 0.7))

@@ -14,6 +14,8 @@ from hpvscope.errors import HpvscopeError, InputError
 from hpvscope.files import write_text
 from hpvscope.model_files import save_model
 from hpvscope.nets.architecture import NETWORKS
+from hpvscope.nets.quantization import measure_ranges
+from hpvscope.nets.training.augment import random_crop, random_look
 from hpvscope.nets.training.card import ScoreRow, TrainingResult, model_card, score_rows
 from hpvscope.nets.training.cell_loss import CellLoss
 from hpvscope.nets.training.evaluation import by_source, choose_thresholds, score_model
@@ -117,10 +119,17 @@ def _fit(job: TrainingJob, samples: Sequence[Sample], progress: Progress) -> dic
         "patients": len({sample.patient for sample in training}),
     }
     description = {"widths": network.widths, "mpp": MPP[job.kind], "recipe": recipe} | thresholds
+    description["ranges"] = measure_ranges(trainer.average.cpu(), _varied_crops(training))
     # Half precision halves the file. Only the kernels are large.
     arrays = {name: array.astype(np.float16) if array.ndim == 4 else array for name, array in state.items()}
     save_model(job.model, job.kind, description, arrays)
     return description
+
+
+def _varied_crops(training: Sequence[Sample]) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(len(training), min(64, 4 * len(training)))
+    return [random_look(random_crop(training[index], 160, 0.2, rng)[0], 0.7, rng) for index in drawn]
 
 
 def _job_key(training: Sequence[Sample], schedule: Schedule, start: Weights | None) -> str:
