@@ -3,6 +3,7 @@
 import numpy as np
 
 CONSTANT_TOLERANCE = 1e-12
+SYMMETRY_TOLERANCE = 1e-10
 
 
 def is_constant(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -29,6 +30,7 @@ def s8(lists: np.ndarray) -> np.ndarray:
         sd = np.sqrt(m2 * n / np.maximum(n - 1, 1))
         kurt = (squares * squares).sum(axis=1) / n / m2**2
         skew = (squares * deviation).sum(axis=1) / n / m2**1.5
+    skew[np.abs(skew) < SYMMETRY_TOLERANCE] = 0  # or scaling would turn rounding noise into a feature
     result = np.column_stack([total, mean, sd, median, high, low, kurt, skew])
     result[n == 0] = np.nan
     return result

@@ -1,0 +1,53 @@
+"""How unlike the training slides a slide looks to the encoder."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.stats import median_abs_deviation
+from sklearn.utils.extmath import randomized_svd
+
+from hpvscope.hpv.head import Patches, standardize
+
+_COMPONENTS = 16
+_PATCHES = 256  # of a slide are enough for a median
+_SPREADS, _MIN_RATIO = 3.5, 1.5
+
+
+@dataclass(frozen=True)
+class Reference:
+    """For each fold, a Gaussian fitted to the other folds' patches: principal axes, and one variance for the rest."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    axes: np.ndarray
+    variances: np.ndarray  # along each axis, then of the rest
+
+    @classmethod
+    def fit(cls, patches: Patches, folds: np.ndarray) -> Self:
+        fits = []
+        rank = min(_COMPONENTS, patches.embeddings.shape[1] // 2, len(folds) // 3)
+        for fold in range(folds.max() + 1):
+            z = patches.of(folds != fold).embeddings
+            mean, scale = standardize(z)
+            _, singular, axes = randomized_svd(z, max(rank, 1), n_iter=2, random_state=0)
+            along = singular**2 / len(z)
+            rest = (np.einsum("ij,ij->i", z, z).mean() - along.sum()) / max(z.shape[1] - len(along), 1)
+            fits.append((mean, scale, axes, np.maximum(np.append(along, rest), 1e-3)))
+        return cls(*map(np.array, zip(*fits, strict=True)))
+
+    def distance(self, embeddings: np.ndarray, fold: int | None) -> float:
+        """The median over patches of the squared Mahalanobis distance, per dimension."""
+        if fold is None:
+            return float(np.mean([self.distance(embeddings, each) for each in range(len(self.mean))]))
+        z = (embeddings[:: -(-len(embeddings) // _PATCHES)] - self.mean[fold]) / self.scale[fold]
+        along = (z @ self.axes[fold].T) ** 2
+        rest = (z * z).sum(axis=1) - along.sum(axis=1)
+        return float(np.median(np.column_stack([along, rest]) @ (1 / self.variances[fold]))) / z.shape[1]
+
+
+def distance_limit(held_out_distances: list[float]) -> float:
+    """Beyond this a slide is flagged: far out among the distances of training slides from the other folds."""
+    logs = np.log(np.maximum(held_out_distances, 1e-6))
+    margin = max(_SPREADS * median_abs_deviation(logs, scale="normal"), np.log(_MIN_RATIO))
+    return float(np.exp(np.median(logs) + margin))
