@@ -12,6 +12,7 @@ from hpvscope.cli.run import run
 from hpvscope.cli.status import status
 from hpvscope.cli.survival import survival
 from hpvscope.cli.train import train_app
+from hpvscope.cli.train_hpv import train_hpv
 from hpvscope.errors import HpvscopeError
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 for command in (init, run, status, predict, survival, roc, multitask):
     app.command()(command)
+train_app.command("hpv")(train_hpv)
 app.add_typer(train_app, name="train")
 
 

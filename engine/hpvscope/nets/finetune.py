@@ -64,7 +64,9 @@ def finetune(
 
 def _augmented(images: np.ndarray, rng: np.random.Generator) -> Tensor:
     """Tissue has no up or left, and stains vary."""
-    turned = np.array([np.rot90(image[:, :: rng.choice((1, -1))], rng.integers(4)) for image in images], np.float32)
+    turned = np.array(
+        [np.rot90(image[:, :: rng.choice((1, -1))], int(rng.integers(4))) for image in images], np.float32
+    )
     density = rng.uniform(1 - _COLOR_JITTER, 1 + _COLOR_JITTER, (len(images), 1, 1, 3)).astype(np.float32)
     return torch.from_numpy(255 * (turned / 255) ** density).permute(0, 3, 1, 2)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from hpvscope.til.names import FEATURE_NAMES, S8
+from hpvscope.til.names import FEATURE_NAMES, RADII_PX, S8
 from hpvscope.til.settings import FEATURE_MPP
 
 _KINDS = {"til": "lymphocyte", "non": "non-lymphocyte"}
@@ -72,7 +72,7 @@ _MEASURES = {
     "s7_hull_overlap": "area spanned by both lymphocytes and other nuclei",
     "s7_grid": "lymphocytes per occupied square of a 5 × 5 grid",
 }
-_FIELDS = {"a": _KINDS.get, "b": _KINDS.get, "k": str, "radius": lambda px: f"{int(px) * FEATURE_MPP:g}"}
+_FIELDS = _KINDS | {str(px): f"{px * FEATURE_MPP:g}" for px in RADII_PX}
 
 
 def describe_feature(name: str) -> str:
@@ -89,7 +89,7 @@ def describe_feature(name: str) -> str:
     if across:
         notes.append(f"{_STATISTICS[across]} across tiles")
     words = next(
-        template.format(**{field: _FIELDS[field](text) for field, text in match.groupdict().items()})
+        template.format(**{field: _FIELDS.get(text, text) for field, text in match.groupdict().items()})
         for pattern, template in _MEASURES.items()
         if (match := re.fullmatch(pattern, measure))
     )

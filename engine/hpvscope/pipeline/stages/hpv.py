@@ -1,7 +1,6 @@
 """The HPV-ps stage: fit or import the patch classifier, score every patch, and lock the cut-offs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -61,21 +60,20 @@ def check(inputs: StageInputs) -> tuple[Path, HpvModel] | None:
 
 def run(inputs: StageInputs) -> StageResult:
     settings, imported = inputs.config.models.hpv, check(inputs)
-    with ExitStack() as open_files:
-        bags = collect_bags(inputs, open_files)
-        training: list[Patient] = []
-        if imported:
-            path, model = imported
-            _require_one_match(path, model, bags)
-            population = _population(inputs, shared.with_stored_population(settings, model.description))
-        else:
-            population = _population(inputs, settings)
-            try:
-                model, training = fit_model(inputs, bags, population)
-            except NotEstimable as why:
-                return _without_model(inputs, bags, str(why))
-        admission = shared.Admission(inputs, model.description, Roster(model.description["roster"]))
-        scored, refused = _score_patients(inputs, model, bags, admission, training)
+    bags = collect_bags(inputs)
+    training: list[Patient] = []
+    if imported:
+        path, model = imported
+        _require_one_match(path, model, bags)
+        population = _population(inputs, shared.with_stored_population(settings, model.description))
+    else:
+        population = _population(inputs, settings)
+        try:
+            model, training = fit_model(inputs, bags, population)
+        except NotEstimable as why:
+            return _without_model(inputs, bags, str(why))
+    admission = shared.Admission(inputs, model.description, Roster(model.description["roster"]))
+    scored, refused = _score_patients(inputs, model, bags, admission, training)
     if not imported:
         model = _locked(model, [scored[patient] for patient in training])
     details = {name: value for name, value in model.description.items() if name != "roster"}
@@ -194,8 +192,8 @@ def _patch_scores(scored: Mapping[Patient, _Scored]) -> Iterator[pl.DataFrame]:
     for (cohort, patient_id), own in scored.items():
         for bag, logits in zip(own.bags, own.logits, strict=True):
             places = bag.places(len(logits))
-            names = {"cohort": cohort, "patient_id": patient_id}
-            names["slide_id"] = bag.slide.slide_id if bag.slide and places is not None else None
+            slide_id = bag.slide.slide_id if bag.slide and places is not None else None
+            names = {"cohort": cohort, "patient_id": patient_id, "slide_id": slide_id}
             piece.append(
                 pl.DataFrame({"logit": logits})
                 .with_columns(

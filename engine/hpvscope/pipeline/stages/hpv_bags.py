@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
@@ -62,7 +61,7 @@ def slide_measurement(inputs: StageInputs) -> dict[str, Any]:
     return {"source": "slides", "encoder": encoder, "patch_um": settings.patch_um, "stain": settings.stain}
 
 
-def collect_bags(inputs: StageInputs, open_files: ExitStack) -> Bags:
+def collect_bags(inputs: StageInputs) -> Bags:
     """In a cohort that names embeddings, they stand in for its slides."""
     bags, slides = Bags(), scored_slides(inputs)
     importing = {cohort.name: cohort for cohort in inputs.config.cohort if cohort.embeddings}
@@ -75,7 +74,7 @@ def collect_bags(inputs: StageInputs, open_files: ExitStack) -> Bags:
         else:
             bags.reasons[patient] = joined(s.summary.no_patches_reason for s in own) or "No tumor patch was found."
     for cohort in importing.values():
-        _import_cohort(inputs, cohort, slides, bags, open_files)
+        _import_cohort(inputs, cohort, slides, bags)
     bags.by_patient = dict(sorted(bags.by_patient.items()))
     return bags
 
@@ -94,11 +93,9 @@ def _slide_bag(slide: ReadSlide, measurement: dict[str, Any]) -> Bag:
     return Bag(files.fingerprint, files.patches.name, measurement, slide.summary.simulated, slide, read, places)
 
 
-def _import_cohort(
-    inputs: StageInputs, cohort: Cohort, slides: dict[Patient, list[ReadSlide]], bags: Bags, open_files: ExitStack
-) -> None:
+def _import_cohort(inputs: StageInputs, cohort: Cohort, slides: dict[Patient, list[ReadSlide]], bags: Bags) -> None:
     root = inputs.folder.resolve(cohort.embeddings or "")
-    stored = find_embeddings(root, inputs.config.models.hpv.embedding_size, open_files)
+    stored = find_embeddings(root, inputs.config.models.hpv.embedding_size)
     names = [one.key or one.path.relative_to(root if root.is_dir() else root.parent).as_posix() for one in stored]
     entries, measurements = [], []
     for one, name, facts in zip(stored, names, _stated_facts(inputs, cohort, names), strict=True):
@@ -145,7 +142,7 @@ def _match(inputs: StageInputs, cohort: Cohort, entries: list[SlideEntry]) -> No
         entry.content = entry.content or f"empty {position}"
     patients = inputs.patients.with_columns(pl.col("^slide$").str.replace_all(_SLIDE_SUFFIX, ""))
     assign_patients(entries, as_slides, patients)
-    if all(entry.status == "unmatched" for entry in entries):
+    if entries and all(entry.status == "unmatched" for entry in entries):
         example = inputs.patients.filter(pl.col("cohort") == cohort.name)["patient_id"].first()
         raise InputError(
             f"None of the embeddings in {cohort.embeddings} belongs to a patient of {cohort.name}: they are named like "

@@ -1,11 +1,13 @@
 """Reading embeddings that users bring: HDF5 as TRIDENT and STAMP write it, and NPZ keyed by patient."""
 
 import hashlib
+import math
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,7 @@ class StoredEmbeddings:
     path: Path
     key: str | None
     length: int | None  # of a patch's vector, where each stored row holds several
-    archive: np.lib.npyio.NpzFile | None = None  # kept open, as opening one reads its whole index
+    open_archive: Callable[[Path], zipfile.ZipFile] = zipfile.ZipFile
 
     @property
     def name(self) -> str:
@@ -37,21 +39,25 @@ class StoredEmbeddings:
     def read(self, first: int | None = None) -> np.ndarray:
         """One float32 row for each patch."""
         with _readable(self.name):
-            if self.archive is None:
+            if self.key is None:
                 with h5py.File(self.path) as file:
                     dataset = self._dataset(file)
                     self._check_size(dataset.size)
                     values = dataset[:first] if dataset.ndim == 2 else dataset[()]
             else:
-                self._check_size(self.archive.zip.getinfo(f"{self.key}.npy").file_size // 4)
-                values = self.archive[self.key or ""]
+                with self.open_archive(self.path).open(f"{self.key}.npy") as entry:
+                    npy = np.lib.format
+                    header = npy.read_array_header_1_0 if npy.read_magic(entry) == (1, 0) else npy.read_array_header_2_0
+                    self._check_size(math.prod(header(entry)[0]))
+                    entry.seek(0)
+                    values = npy.read_array(entry, allow_pickle=False)
         return self._as_rows(np.asarray(values))[:first]
 
     def inspect(self) -> tuple[str | None, dict[str, Any]]:
         """A hash of the first vectors (None if none is usable), and what the file says about its encoder."""
         head = self.read(_HEAD_ROWS)
         stated: dict[str, Any] = {}
-        if self.archive is None:
+        if self.key is None:
             with _readable(self.name), h5py.File(self.path) as file:
                 attributes = self._attributes(file)
             stated = {
@@ -66,7 +72,7 @@ class StoredEmbeddings:
 
     def places(self, count: int, mpp: float | None) -> np.ndarray | None:
         """Rows of x, y and size in level-0 pixels, where the file has them."""
-        if self.archive is not None:
+        if self.key is not None:
             return None
         with _readable(self.name), h5py.File(self.path) as file:
             attributes, coords = self._attributes(file), file.get("coords")
@@ -118,19 +124,20 @@ def usable_rows(embeddings: np.ndarray) -> np.ndarray:
     return np.isfinite(embeddings).all(axis=1) & embeddings.any(axis=1)
 
 
-def find_embeddings(root: Path, length: int | None, open_files: ExitStack) -> list[StoredEmbeddings]:
+def find_embeddings(root: Path, length: int | None) -> list[StoredEmbeddings]:
     below = [p for p in sorted(root.rglob("*")) if not any(part.startswith(".") for part in p.relative_to(root).parts)]
     paths = [path for path in (root, *below) if path.suffix.lower() in SUFFIXES and path.is_file()]
     if not paths:
         raise InputError(f"{root} holds no embeddings. Name a file ending in {', '.join(SUFFIXES)}, or their folder.")
     found = []
+    open_archive = lru_cache(maxsize=1)(zipfile.ZipFile)  # opening one reads its whole index
     for path in paths:
         if path.suffix.lower() == ".npz":
             with _readable(str(path)):
-                archive = open_files.enter_context(np.lib.npyio.NpzFile(path))
-            if set(archive.files) & {*_DATASETS, "arr_0"}:
+                keys = sorted(name.removesuffix(".npy") for name in open_archive(path).namelist())
+            if set(keys) & {*_DATASETS, "arr_0"}:
                 raise InputError(f"{path} is not keyed by patient. Save one array for each patient, named by their id.")
-            found += [StoredEmbeddings(path, key, length, archive) for key in sorted(archive.files)]
+            found += [StoredEmbeddings(path, key, length, open_archive) for key in keys]
         else:
             found.append(StoredEmbeddings(path, None, length))
     return found

@@ -90,8 +90,8 @@ class Admission:
         if not self._known_by_id_alone:
             return []
         return [
-            f"{label}: {self._known_by_id_alone} patients have the id of a training patient but other slides, and count "
-            "as out of fold. If they are other people, put `separate_patient_ids = true` at the top of study.toml."
+            f"{label}: {self._known_by_id_alone} patients have a training patient's id but other slides, so they "
+            "count as out of fold. If they are other people, put `separate_patient_ids = true` atop study.toml."
         ]
 
 

@@ -106,7 +106,8 @@ def _fit(context: _Context) -> ModelParts:
             f"{inputs.folder.config}: `endpoints` under [models.til] names {', '.join(sorted(unknown))}, which no "
             f"cohort defines. Use any of: {', '.join(sorted(defined))}."
         )
-    endpoints, arrays, notes = {}, {}, []
+    endpoints, notes = {}, []
+    arrays: dict[str, np.ndarray] = {}
     for endpoint in settings.endpoints:
         label = _ENDPOINT_LABELS.get(endpoint) or next(e.label for e in inputs.endpoints if e.name == endpoint)
         try:
