@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hpvscope.cli.console import RESEARCH_ONLY, console
+from hpvscope.cli.console import RESEARCH_ONLY, console, printable
 from hpvscope.cli.status import StudyArgument
 from hpvscope.errors import InputError, NotEstimable
 
@@ -78,7 +78,9 @@ def _print_explanation(explanation: "Explanation") -> None:
     import polars as pl
 
     console.print(f"Predicted five-year survival: {explanation.survival_5y:.0%}", style="bold")
-    console.print(f"Task: {explanation.task}, where the average patient has {explanation.typical_survival_5y:.0%}")
+    console.print(
+        f"Task: {printable(explanation.task)}, where the average patient has {explanation.typical_survival_5y:.0%}"
+    )
     console.print(f"Basis: {explanation.basis.replace('_', ' ')}")
     drivers = pl.DataFrame(explanation.drivers).select("label", "value", "log_odds", "imputed")
     _print_table("Associations, against the average patient (above 0: better survival)", drivers)
@@ -99,8 +101,10 @@ def _print_study(tables: dict[str, "pl.DataFrame"], complete: bool) -> None:
     import polars as pl
 
     overview = tables["groupings"].row(0, named=True)
-    console.print(f"{overview['grouping']}: {overview['n_tasks']} tasks, {overview['n']:,} patients", style="bold")
-    console.print(f"Predictors: {overview['predictors'] or 'none'}\n{overview['note']}")
+    console.print(
+        f"{printable(overview['grouping'])}: {overview['n_tasks']} tasks, {overview['n']:,} patients", style="bold"
+    )
+    console.print(f"Predictors: {printable(overview['predictors'] or 'none')}\n{overview['note']}")
     _print_table("Inclusion", tables["inclusion"].select("label", "n", "excluded"))
     _print_table("Tasks, at five years", tables["tasks"].drop("grouping", "task_order"))
     if not overview["n_tasks"]:
@@ -126,21 +130,7 @@ def _print_study(tables: dict[str, "pl.DataFrame"], complete: bool) -> None:
 
 
 def _print_table(title: str, table: "pl.DataFrame", decimals: int = 3) -> None:
-    import polars as pl
+    from hpvscope.cli.analysis_output import print_table
 
-    text = pl.selectors.string()
-    # Control characters in a user's file must not drive the terminal.
-    shown = table.with_columns(text.fill_null("").str.replace_all(r"\p{Cc}", " "))
-    console.print(f"\n{title}", style="bold")
-    with pl.Config(
-        tbl_formatting="NOTHING",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_cell_numeric_alignment="RIGHT",
-        tbl_rows=-1,
-        tbl_cols=-1,
-        tbl_width_chars=1000,
-        fmt_str_lengths=200,
-        float_precision=decimals,
-    ):
-        console.print(str(shown.rename(lambda name: name.replace("_", " "))))
+    console.print(f"\n{title}", style="bold", end="")
+    print_table(table, decimals=decimals)

@@ -111,6 +111,16 @@ def test_one_task_and_the_smallest_allowed_task_go_through_the_study(tmp_path):
     assert multitask_study.run(inputs).tables["mtl_brier"]["brier"].is_between(0, 1).all()
 
 
+def test_the_published_objective_and_scaling_give_a_useful_model(tmp_path):
+    published = {"loss": "task_mean", "scaling": "per_task", "shared_coefficients": False}
+    patients = registry(1500)
+    result = multitask.run(stage_inputs(tmp_path, {"A": patients}, task="site", **published))
+    assert result.models[0].details["ridge"] == 0
+    predicted = values(result)["value"]
+    early_death = patients["os_event"] & (patients["os_months"] < 60)
+    assert predicted.filter(patients["os_months"] >= 60).mean() > predicted.filter(early_death).mean() + 0.05
+
+
 def test_cohorts_with_another_time_origin_are_not_pooled(tmp_path):
     cohorts = {"A": registry(600), "B": registry(200, 1)}
     result = multitask.run(stage_inputs(tmp_path, cohorts, origins={"B": "surgery"}, **QUICK))
