@@ -25,6 +25,11 @@ def store_upload(folder: StudyFolder, name: str, content: bytes) -> Path:
     return path
 
 
+def discard_upload(folder: StudyFolder, path: Path) -> None:
+    if not any(path.name in str(cohort.get("tables")) for cohort in cohorts(folder)):
+        path.unlink(missing_ok=True)
+
+
 def slide_folder(folder: StudyFolder, typed: str) -> Path:
     """As pasted from a file manager, which may put quotes around it."""
     path = folder.resolve(typed.strip().strip("\"'"))
@@ -71,6 +76,8 @@ def remove_cohort(folder: StudyFolder, name: str) -> None:
     for index in reversed(range(len(sections))):
         if sections[index].get("name") == name:
             del sections[index]
+    if not sections:
+        del document["cohort"]
     _write(folder, document)
 
 

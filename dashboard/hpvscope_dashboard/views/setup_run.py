@@ -1,16 +1,19 @@
 """Starting a run from the Setup page, and following it."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from hpvscope.errors import HpvscopeError
 from hpvscope.pipeline.monitor import RunProgress
-from hpvscope.pipeline.status import study_status
-from hpvscope.store.study import results_stamp
+from hpvscope.pipeline.status import cohort_counts, study_status
+from hpvscope.store.study import Study, results_stamp
 from hpvscope.study.folder import StudyFolder
 from hpvscope_dashboard import formats, text
 from hpvscope_dashboard.components import messages
 from hpvscope_dashboard.server import runs
 from hpvscope_dashboard.state import navigation
+from hpvscope_dashboard.state.study import current_study
 
 
 def run_panel(folder: StudyFolder, *, editable: bool) -> None:
@@ -19,6 +22,9 @@ def run_panel(folder: StudyFolder, *, editable: bool) -> None:
         _follow(folder, results_stamp(folder.root), editable)
     else:
         _outcome(folder, progress)
+        if folder.results.is_file():
+            with suppress(HpvscopeError):  # unreadable results are reported above
+                _what_was_read(current_study())
     with st.container(horizontal=True):
         has_results = folder.results.is_file()
         if has_results and st.button("Open the results", type="primary"):
@@ -64,3 +70,18 @@ def _outcome(folder: StudyFolder, progress: RunProgress | None) -> None:
         messages.caution(f"The results are out of date: {formats.sentence('; '.join(stale))} Run again to update them.")
     else:
         st.success("The results are up to date.", icon=":material/check:")
+
+
+def _what_was_read(study: Study | None) -> None:
+    if study is None:
+        return
+    counts = cohort_counts(study)
+    for cohort in counts.iter_rows(named=True):
+        slides = f", {cohort['scored']:,} of {formats.counted(cohort['slides'], 'slide')} scored" * bool(
+            cohort["slides"]
+        )
+        st.markdown(f"**{text.markdown(cohort['cohort'])}**: {formats.counted(cohort['patients'], 'patient')}{slides}")
+    if counts["scored"].sum() < counts["slides"].sum():
+        messages.note("The Slides page says why a slide was not scored, under “Quality of all slides”.")
+    if odd := len(study.table("notices")):
+        messages.note(f"The Methods page lists {formats.counted(odd, 'finding')} in your tables, under “Odd rows”.")

@@ -109,7 +109,7 @@ def _slide(study: Study, slide_id: str, name: str, *, patches: bool) -> None:
             study,
             slide_id,
             key=f"viewer_{name}",
-            height=f"max(420px, calc(100vh - {255 if patches else 310}px))",
+            height=f"max(420px, calc(100vh - {235 if patches else 290}px))",
             layer=st.session_state.get(LAYER) or ("hpv" if slides_facts.has_hpv_model(study) else "til"),
             place=st.session_state.get(PLACE, {}).get(slide_id),
             patches=patches,

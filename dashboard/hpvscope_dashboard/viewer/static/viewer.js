@@ -71,13 +71,17 @@ class SlideViewer {
     for (const [textContent, title, onclick] of [
       ["+", "Zoom in", zoom(2)],
       ["−", "Zoom out", zoom(0.5)],
-      ["Fit", "Show the whole slide", () => this.osd.viewport.goHome()],
+      ["Fit", "Show the whole slide", () => this.goTo(null)],
       ["⤢", "Full screen", fullScreen],
     ]) {
       add(tools, "button", "", { textContent, title, ariaLabel: title, onclick });
     }
     this.osd.addHandler("update-viewport", () => this.#draw());
-    this.osd.addHandler("fully-loaded-change", () => this.#say());
+    // The page is still settling when a slide opens, so the slide stays fitted until the user moves it.
+    this.osd.addHandler("after-resize", () => queueMicrotask(() => this.untouched && this.#fit(true)));
+    for (const type of ["pointerdown", "wheel", "keydown"]) {
+      this.stage.addEventListener(type, () => (this.untouched = false), { capture: true, passive: true });
+    }
     this.osd.addHandler("open", () => this.#opened());
     this.osd.addHandler("tile-load-failed", ({ tile }) => get(tile.getUrl()).catch(({ message }) => this.#fail(message)));
     // The overlays can neither turn nor flip.
@@ -108,7 +112,7 @@ class SlideViewer {
     const { url, widthPx, heightPx, tilePx, halvings } = this.slide;
     const redraw = () => (this.frame ??= requestAnimationFrame(() => this.#draw()));
     const marks = (kind) => new Marks(this.slide, kind, redraw, (message) => this.#fail(message));
-    Object.assign(this, { isOpen: false, place: null, problem: "", layers: new Map() });
+    Object.assign(this, { isOpen: false, untouched: true, place: null, problem: "", layers: new Map() });
     this.marks = { cells: marks("cells"), clusters: marks("clusters") };
     const maxLevel = Math.ceil(Math.log2(Math.max(widthPx, heightPx)));
     const getTileUrl = (level, column, row) => `${url}/tiles/${maxLevel - level}/${column}/${row}`;
@@ -118,14 +122,20 @@ class SlideViewer {
   #opened() {
     this.isOpen = true;
     this.osd.world.getItemAt(0).addHandler("fully-loaded-change", () => this.#say());
-    if (this.place) this.goTo(this.place, true);
+    this.#fit(true);
   }
 
-  goTo(place, immediately = false) {
-    this.place = place;
-    if (!this.isOpen) return;
-    const { x_px: x, y_px: y, size_px: size } = place;
+  // No place means the whole slide.
+  goTo(place) {
+    Object.assign(this, { place, untouched: true });
+    this.#fit(false);
+  }
+
+  #fit(immediately) {
+    if (!this.isOpen || !this.osd) return;
     const { viewport } = this.osd;
+    if (!this.place) return viewport.goHome(immediately);
+    const { x_px: x, y_px: y, size_px: size } = this.place;
     viewport.fitBounds(viewport.imageToViewportRectangle(x - size / 4, y - size / 4, 1.5 * size, 1.5 * size), immediately);
     this.#draw();
   }
