@@ -62,7 +62,9 @@ def build_study(folder, patients):
     folder.mkdir(parents=True)
     random = np.random.default_rng(0)
     table = simulate_registry(patients, 0)
-    table = table.with_columns(score=random.normal(size=patients) + (pl.col("hpv") == "positive").fill_null(False))
+    table = table.with_columns(
+        score=pl.Series(random.normal(size=patients)) + (pl.col("hpv") == "positive").fill_null(False)
+    )
     table.head(TRAINING).write_csv(folder / "training.csv")
     table.slice(TRAINING).write_csv(folder / "validation.csv")
     mapped = ("patient_id", "site_code", "site", "age", "sex", "t", "n", "stage", "hpv", "smoking")
@@ -119,13 +121,19 @@ JOURNEYS = {
 }
 
 
-def redraw_seconds(page, control):
-    seconds = []
-    for move in range(WARM_UP + MOVES):
-        control(page, move)
-        page.wait_for_function("finished()", polling=30)
-        seconds.append(page.evaluate("drawn - sent") / 1000)
-    return seconds[WARM_UP:]
+def redraw_seconds(page, control, move):
+    control(page, move)
+    page.wait_for_function("finished()", polling=40)
+    return page.evaluate("drawn - sent") / 1000
+
+
+def in_turns(page, control, bare):
+    """Seconds for each move, on the page and on the bare page. Taking turns gives both the same machine."""
+    turns = [
+        (redraw_seconds(page, control, move), redraw_seconds(bare, move_threshold, move))
+        for move in range(WARM_UP + MOVES)
+    ]
+    return np.array(turns[WARM_UP:])
 
 
 @contextmanager
@@ -157,21 +165,20 @@ def bare_server(scratch):
 
 
 def measure(scratch, studies, journeys):
-    with sync_playwright() as playwright, launch_chromium(playwright) as browser:
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
-        page.add_init_script(STOPWATCH)
-        with bare_server(scratch) as url:
-            page.goto(url)
-            page.locator(".js-plotly-plot").wait_for()
-            bare = redraw_seconds(page, move_threshold)
+    with bare_server(scratch) as bare_url, sync_playwright() as playwright, launch_chromium(playwright) as browser:
+        page, bare = (browser.new_page(viewport={"width": 1366, "height": 768}) for _ in range(2))
+        for each in (page, bare):
+            each.add_init_script(STOPWATCH)
         for patients, folder in studies:
             with running_server(folder, scratch / "server.log") as server:
                 for name, (path, control) in journeys.items():
                     server.open(page, f"{path}{'&' if '?' in path else '?'}marker=score")
                     page.locator(".panel[data-drawn]").first.wait_for()
-                    seconds = redraw_seconds(page, control)
-                    medians = f"medians {1000 * np.median(seconds):.0f} and {1000 * np.median(bare):.0f} ms"
-                    ours, theirs = (float(np.percentile(times, 95)) for times in (seconds, bare))
+                    bare.goto(bare_url)
+                    bare.locator(".js-plotly-plot").wait_for()
+                    seconds = in_turns(page, control, bare)
+                    medians = "medians {:.0f} and {:.0f} ms".format(*1000 * np.median(seconds, axis=0))
+                    ours, theirs = np.percentile(seconds, 95, axis=0)
                     yield Row(f"{name}, {patients:,} patients", ours, "a bare Streamlit page", theirs, medians)
 
 

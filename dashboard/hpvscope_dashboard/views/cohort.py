@@ -51,13 +51,10 @@ def _overview(ctx: Context) -> None:
 
     def keep(clicked: tuple[str, int]) -> None:
         chart = charts[clicked[0]]
-        bar, is_last = chart.table.row(clicked[1], named=True), clicked[1] == chart.table.height - 1
-        ends = ((">=", bar["start"]), ("<=" if is_last else "<", bar["end"]))
-        tests = (
-            [(operator, f"{end!r}".removesuffix(".0")) for operator, end in ends]
-            if chart.is_number
-            else [("=", bar["label"])]
-        )
+        bar = chart.table.row(clicked[1], named=True)
+        tests = [("=", bar["label"])]
+        if chart.is_number:
+            tests = [(">=", f"{bar['start']:.12g}"), ("<", f"{bar['end']:.12g}")]
         options.add_filters(*(Condition(chart.variable, operator, (value,)) for operator, value in tests))
 
     if charts:

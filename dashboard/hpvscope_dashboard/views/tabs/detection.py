@@ -66,7 +66,7 @@ def show_raters(ctx: Context, marker: str, truth: str) -> None:
         needs = "Add a column for each pathologist's call, map them as pathologist_1, pathologist_2 and so on, and run."
         messages.empty_state("This study has no pathologists' calls", needs)
         return
-    result = ctx.analyze(rater_agreement, truth)
+    result = ctx.analyze(rater_agreement, truth, marker=marker)
     if not messages.estimable(result.reason):
         return
     raters = result.points.drop_nulls(["sensitivity", "specificity"]).to_dicts()
