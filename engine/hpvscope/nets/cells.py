@@ -20,7 +20,7 @@ class CellDetector:
 
     mpp = MPP["cells"]
     stride_px = STRIDE_PX
-    margin_px = 80
+    margin_px = 112  # all that a nucleus depends on
 
     def __init__(self, peaks_of: Callable[[np.ndarray], Peaks], class_bias: Sequence[float]) -> None:
         self._peaks_of = peaks_of
