@@ -32,6 +32,7 @@ PAGES = (
     Page("tils", "TILs", needs_patients=False),
     Page("multitask", "Multitask", needs_patients=False),
     Page("slides", "Slides", needs_patients=False),
+    Page("board", "Tumor board", needs_patients=False),
     Page("methods", "Methods", needs_patients=False),
     SETUP,
 )

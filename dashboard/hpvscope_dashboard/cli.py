@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hpvscope.cli import app as engine
+from hpvscope_dashboard.reports.cli import report
 
 Port = Annotated[
     int | None,
@@ -49,6 +50,6 @@ def demo(
 
 
 def main() -> None:
-    for command in (demo, serve):
+    for command in (demo, serve, report):
         engine.app.command()(command)
     engine.main()

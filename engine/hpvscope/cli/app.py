@@ -4,6 +4,7 @@ import typer
 
 from hpvscope import __version__
 from hpvscope.cli.console import RESEARCH_ONLY, error_console
+from hpvscope.cli.export import export
 from hpvscope.cli.init import init
 from hpvscope.cli.multitask import multitask
 from hpvscope.cli.predict import predict
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a rich traceback can print patients' values
     rich_markup_mode=None,
 )
-for command in (init, run, status, predict, survival, roc, multitask):
+for command in (init, run, status, predict, survival, roc, multitask, export):
     app.command()(command)
 train_app.command("hpv")(train_hpv)
 app.add_typer(train_app, name="train")

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
+from hpvscope.exports.stamps import RESEARCH_ONLY as RESEARCH_ONLY
 from hpvscope.progress import Progress
-
-RESEARCH_ONLY = "For research, not diagnosis."
 
 # Markup is off because ids, values and paths come from users' files.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -9,7 +9,7 @@ HPV_HAZARD_RATIO = 0.3
 TIL_HAZARD_RATIO = 0.25  # per SD of infiltration
 AGE_HAZARD_RATIO = 1.02
 HPV_SHARE = 0.7
-_MEDIAN_MONTHS_WITHOUT_HPV = 16.0
+_MEDIAN_MONTHS_WITHOUT_HPV = 24.0
 
 PLANTED_EFFECTS = (
     "HPV-positive tumors are drawn basaloid and HPV-negative ones keratinizing, with some overlap. "

@@ -21,7 +21,7 @@ from hpvscope.slides.writer import write_pyramid
 from hpvscope.study.config import FORMAT_VERSION
 from hpvscope.study.folder import StudyFolder
 
-REGISTRY_PATIENTS = 3000
+REGISTRY_PATIENTS = 5000
 _OUTCOMES = ("follow_up_months", "vital_status", "recurrence", "recurrence_months")
 _DEATH = {"column": "vital_status", "yes": ["dead"], "no": ["alive"]}
 _RECURRENCE = {"column": "recurrence", "yes": ["yes"], "no": ["no"], "time": "recurrence_months"}

@@ -11,7 +11,7 @@ import polars as pl
 
 from hpvscope.errors import InputError
 from hpvscope.pipeline.digests import digest
-from hpvscope.pipeline.matching import PatientFinder, Unmatched, slide_stem, spellings
+from hpvscope.pipeline.matching import PatientFinder, Unmatched, spellings, without_suffix
 from hpvscope.pipeline.slide_table import read_slide_table
 from hpvscope.slides.formats import SLIDE_SUFFIXES, fingerprint, one_file_per_slide
 from hpvscope.study.config import Cohort, SlideFacts, StudyConfig
@@ -89,8 +89,7 @@ def _attach_outlines(entries: list[SlideEntry], folder: StudyFolder) -> None:
     by_spelling = defaultdict(list)
     for entry in entries:
         for name in {entry.name, f"{entry.cohort}/{entry.name}"}:
-            without_suffix = str(PurePosixPath(name).with_name(slide_stem(name))).casefold()
-            for spelling in {*spellings(name), without_suffix}:
+            for spelling in {*spellings(name), without_suffix(name).casefold()}:
                 by_spelling[spelling].append(entry)
     for path in outline_files(folder):
         spelling = path.relative_to(folder.outlines).with_suffix("").as_posix().casefold()
@@ -160,7 +159,7 @@ class _Roster:
                 raise Unmatched("Its name does not fit patient_pattern.")
             stated = match[1]
         if not self.cohort.tables:
-            return stated or str(PurePosixPath(entry.name).with_name(slide_stem(entry.name)))
+            return stated or without_suffix(entry.name)
         return self.finder.by_id(stated) if stated else self.finder.by_file_name(entry.name)
 
 

@@ -16,6 +16,10 @@ def slide_stem(name: str) -> str:
     return re.sub(r"\.ome$", "", PurePosixPath(name).stem, flags=re.IGNORECASE)
 
 
+def without_suffix(name: str) -> str:
+    return str(PurePosixPath(name).with_name(slide_stem(name)))
+
+
 def spellings(name: str) -> tuple[str, ...]:
     """The ways a table may write this slide, most exact first."""
     return name.casefold(), PurePosixPath(name).name.casefold(), slide_stem(name).casefold()

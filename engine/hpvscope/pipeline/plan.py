@@ -11,7 +11,7 @@ from hpvscope.pipeline.inventory import SlideEntry, find_slides
 from hpvscope.pipeline.slide_keys import SlideFiles, SlideTask, slide_files
 from hpvscope.slides.settings import SlideSettings
 from hpvscope.store.study import Study
-from hpvscope.study.config import StudyConfig, load_config
+from hpvscope.study.config import Cohort, StudyConfig, load_config
 from hpvscope.study.folder import StudyFolder
 
 INPUT_NAMES = {
@@ -84,7 +84,7 @@ def make_plan(folder: StudyFolder) -> Plan:
         "hpv": digest(
             config.models.hpv,
             _imported_model(config.models.hpv.model, folder),
-            [_embeddings(cohort.embeddings, folder) for cohort in config.cohort],
+            [_embeddings(cohort, folder) for cohort in config.cohort],
         ),
         "til": digest(config.models.til, _imported_model(config.models.til.model, folder)),
         # Not sorted: the order of a grouping's tasks is the user's.
@@ -116,12 +116,14 @@ def _imported_model(written: Path | None, folder: StudyFolder) -> list[str]:
     return [_content(file, folder) for file in sorted(files)]
 
 
-def _embeddings(written: str | None, folder: StudyFolder) -> list[tuple[str, int, int]]:
-    if written is None:
+def _embeddings(cohort: Cohort, folder: StudyFolder) -> list[object]:
+    """The files, and the settings that match them to patients."""
+    if cohort.embeddings is None:
         return []
-    path = folder.resolve(written)
+    path = folder.resolve(cohort.embeddings)
     if not path.exists():
         raise InputError(f"{folder.config} names the embeddings {path}, which do not exist. Correct the path.")
-    # By size and time, since these may be hundreds of gigabytes.
     files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    slide_table = cohort.slide_table and _content(folder.resolve(cohort.slide_table), folder)
+    # By size and time, since these may be hundreds of gigabytes.
+    return [cohort, slide_table, [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]]

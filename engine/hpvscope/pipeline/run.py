@@ -93,8 +93,8 @@ def _table_inputs(plan: Plan, clinical: ClinicalData) -> StageInputs:
     ]
     variables = Catalog([*keys, *(variable for variable in clinical.variables if variable.name not in KEYS)])
     inputs = StageInputs(config, plan.folder, patients, variables, clinical.endpoints)
-    for _, settings in config.models:
-        inputs.population(settings)  # a mistyped `where` stops the run now, not after hours of slides
+    for stage in STAGES:
+        stage.check(inputs)
     return inputs
 
 

@@ -37,6 +37,13 @@ class Stage:
     def is_slow(self, inputs: StageInputs) -> bool:
         return self.late and bool(inputs.endpoints) and inputs.config.models.multitask.study
 
+    def check(self, inputs: StageInputs) -> None:
+        """Refuse a mistyped `where` or an imported model that does not fit now, not after hours of slides."""
+        settings = getattr(inputs.config.models, self.model)
+        inputs.population(settings)
+        if settings.enabled and getattr(settings, "model", None):
+            importlib.import_module(f"{__package__}.{self.name}").check(inputs)
+
     def run(self, inputs: StageInputs) -> StageResult:
         try:
             self._check_ingredients(inputs)
