@@ -17,7 +17,7 @@ from hpvscope.store.selection import Selection
 from hpvscope.store.study import Study
 from hpvscope.variables import Endpoint, Variable
 
-_REASONS_LISTED = 4
+_REASONS_LISTED = 3  # more would crowd a caption
 _OUT_OF_FOLD = "P-values and intervals from out-of-fold scores are approximate: the fold models share patients."
 
 
@@ -74,7 +74,8 @@ class Sample:
             reasons = columns.categories(self.selection, f"{variable.name}_reason")
             counts = reasons.counts(self.kept & ~wanted)
             for code in np.argsort(-counts, kind="stable")[:_REASONS_LISTED]:
-                self.keep(wanted | (reasons.codes != code), f"{variable.label}: {reasons.levels[code].rstrip('.')}")
+                cause = reasons.levels[code].split(". ")[0].rstrip(".")  # without the advice that follows
+                self.keep(wanted | (reasons.codes != code), f"{variable.label}: {cause}")
             otherwise = "other reasons" if np.count_nonzero(counts) > _REASONS_LISTED else otherwise
         self.keep(wanted, f"{variable.label}: {otherwise}")
 
