@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from hpvscope.cross_fitting import Roster
 from hpvscope.errors import NotEstimable, NotScorable
@@ -59,6 +60,12 @@ def check(inputs: StageInputs) -> tuple[Path, HpvModel] | None:
 
 
 def run(inputs: StageInputs) -> StageResult:
+    # NumPy's and SciPy's thread pools fight over many small products, and sums would depend on the number of cores.
+    with threadpool_limits(1, "blas"):
+        return _run(inputs)
+
+
+def _run(inputs: StageInputs) -> StageResult:
     settings, imported = inputs.config.models.hpv, check(inputs)
     bags = collect_bags(inputs)
     training: list[Patient] = []

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from hpvscope.cross_fitting import Roster
 from hpvscope.errors import InputError, NotEstimable, NotScorable
@@ -27,7 +28,6 @@ _ENDPOINT_LABELS = {"dfs": "disease-free survival", "os": "overall survival"}
 _NOTHING_KEPT = (
     "The lasso kept no feature: none predicts this outcome in cross-validation, so there are no risk groups."
 )
-_PRIVATE = ("roster",)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ def run(inputs: StageInputs) -> StageResult:
     measured, reasons = measure_patients(slides, inputs.progress)
     population = _population(inputs, shared.with_stored_population(settings, imported[0]) if imported else settings)
     context = _Context(inputs, measured, reasons, population)
-    description, arrays = imported or _fit(context)
+    with threadpool_limits(1):  # the products are too small to share out
+        description, arrays = imported or _fit(context)
+        patient_map = til_tables.patient_map(inputs, measured)
 
     markers, notes = [], list(description["notes"])
     for endpoint in description["endpoints"]:
@@ -72,7 +74,7 @@ def run(inputs: StageInputs) -> StageResult:
             "til_models": til_tables.models(description["endpoints"]),
             "til_selected": selected,
             "til_examples": til_tables.example_tiles(selected["feature"].unique(maintain_order=True), measured),
-            "til_tsne": til_tables.patient_map(inputs, measured),
+            "til_tsne": patient_map,
             "notices": shared.notices("model", notes),
         },
         model_files={} if record.status == "not fitted" else {KIND: (KIND, (description, arrays))},
@@ -226,7 +228,7 @@ def _unlike_training(model: RiskModel, vector: np.ndarray) -> str | None:
 
 def _record(description: Mapping[str, Any], is_imported: bool) -> ModelRecord:
     endpoints = description["endpoints"]
-    public = {name: {k: v for k, v in about.items() if k not in _PRIVATE} for name, about in endpoints.items()}
+    public = {name: {k: v for k, v in about.items() if k != "roster"} for name, about in endpoints.items()}
     details = dict(description) | {"endpoints": public}
     by_reason: dict[str, list[str]] = {}
     for about in endpoints.values():
