@@ -18,7 +18,7 @@ def open_page(folder, monkeypatch, page, **link):
 
 def rerun(element):
     test = element.run()
-    assert not test.exception, test.exception[0].stack_trace + [test.exception[0].value]
+    assert not test.exception, "\n".join([*test.exception[0].stack_trace, test.exception[0].value])
     return test
 
 

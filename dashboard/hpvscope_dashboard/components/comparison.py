@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hpvscope.analysis.grouping import Grouping
-
 from hpvscope.conditions import Condition
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.figures.colors import group_colors
@@ -35,7 +34,7 @@ def comparison_control(ctx: Context, *, optional: bool = True) -> Comparison:
     """Offers the sidebar's marker at its threshold, alone or with a laboratory result, and every category."""
     offered, groupings = {}, {}
     if ctx.marker:
-        offered[MARKER] = f"{ctx.label(ctx.marker)} (the marker)"
+        offered[MARKER] = f"Marker: {ctx.label(ctx.marker)}"
         groupings[MARKER] = Comparison(Grouping(ctx.marker, ctx.cut), ctx.label(ctx.marker))
     offered |= ctx.choices.categories
     for test in ctx.choices.among(*_COMBINED_WITH) if ctx.marker else ():
@@ -45,7 +44,7 @@ def comparison_control(ctx: Context, *, optional: bool = True) -> Comparison:
     if optional or not offered:
         offered[NOTHING] = "Nothing: one group"
         groupings[NOTHING] = Comparison(None, "")
-    picked = controls.choice("Compare groups by", "by", offered, _default(ctx), width=260)
+    picked = controls.choice("Compare groups by", "by", offered, _default(ctx), width=280)
     return groupings.get(picked) or Comparison(Grouping(picked), ctx.label(picked))
 
 

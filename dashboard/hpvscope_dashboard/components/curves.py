@@ -1,32 +1,27 @@
 """The curves of the Survival page: one engine result a panel, on a shared time axis and cut-off."""
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from hpvscope.analysis.grouping import Grouping
 from hpvscope.analysis.patients import fix_cut
-from hpvscope.store.selection import Selection
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.comparison import NOTHING
-from hpvscope_dashboard.figures.survival import time_ticks
+from hpvscope_dashboard.figures.survival import ROUND_MONTHS, time_ticks
 from hpvscope_dashboard.state.context import Context
 
 _SPANS = {"all": "All follow-up", "24": "2 years", "60": "5 years", "120": "10 years"}
 
 
-def layout_controls(ctx: Context) -> tuple[dict[str, Context], float]:
-    """The panels by heading, and the last month to draw."""
+def layout_controls(ctx: Context) -> tuple[dict[str, Context], float | None]:
+    """The panels by heading, and the last month to draw, if the user has limited it."""
     side = controls.choice("Side by side", "side", {NOTHING: "No"} | ctx.choices.categories, width=190)
     span = controls.choice("Time shown", "span", _SPANS, width=150)
-    longest = ctx.cached(_longest_follow_up, ctx.endpoint)
-    return {"": ctx} if side == NOTHING else ctx.panels(side), longest if span == "all" else float(span)
-
-
-def _longest_follow_up(selection: Selection, endpoint: str) -> float:
-    return float(selection.frame.select(pl.max(f"{endpoint}_months")).item() or 1)
+    return {"": ctx} if side == NOTHING else ctx.panels(side), None if span == "all" else float(span)
 
 
 def shared_cut(ctx: Context, grouping: Grouping | None, panels: Mapping[str, Context]) -> Grouping | None:
@@ -34,13 +29,22 @@ def shared_cut(ctx: Context, grouping: Grouping | None, panels: Mapping[str, Con
 
 
 def per_panel(
-    panels: Mapping[str, Context], analysis: Callable[..., Any], by: Grouping | None, until: float, **more: Hashable
+    panels: Mapping[str, Context],
+    analysis: Callable[..., Any],
+    by: Grouping | None,
+    until: float | None,
+    **more: Hashable,
 ) -> tuple[dict[str, Any], list[str]]:
-    ticks = time_ticks(until, len(panels))
-    results = {
-        name: part.analyze(analysis, by, part.endpoint, risk_times=ticks, **more) for name, part in panels.items()
-    }
-    return messages.estimable_panels(results)
+    """The results that can be drawn, with risk tables at the same times, and notes on the others."""
+    results, reasons = messages.estimable_panels(
+        {
+            name: part.analyze(analysis, by, part.endpoint, risk_times=ROUND_MONTHS, **more)
+            for name, part in panels.items()
+        }
+    )
+    last = until or max((result.curves.get_column("months").max() for result in results.values()), default=0)
+    at_ticks = pl.col("months").is_in(time_ticks(last, len(results) or 1))
+    return {name: replace(r, risk_table=r.risk_table.filter(at_ticks)) for name, r in results.items()}, reasons
 
 
 def p_remark(name: str, test: Any) -> str:

@@ -17,7 +17,7 @@ _KINDS = {
     "value": "Typed value",
 }
 _BASES = {
-    "auto": "Validation patients first",
+    "auto": "Validation, or else training",
     "external": "Validation (external) only",
     "out_of_fold": "Training (out-of-fold) only",
     "pooled": "Both, pooled",

@@ -24,6 +24,8 @@ def matrix_figure(
     rows, columns = (table.get_column(name).unique(maintain_order=True).to_list() for name in (row, column))
     cells = dict(zip(table.select(row, column).iter_rows(), values(table.get_column(value)), strict=True))
     limit = limit or max((abs(cell) for cell in cells.values() if cell), default=1)
+    lowest = min((cell for cell in cells.values() if cell is not None), default=0)
+    both_signs = signed and lowest < 0
     digits = ".2f" if 0.1 <= limit < 100 else ".2g"
     heatmap = {
         "type": "heatmap",
@@ -33,17 +35,21 @@ def matrix_figure(
         "hoverongaps": False,
         "texttemplate": f"%{{z:{digits}}}" if len(cells) <= _MOST_PRINTED else "",
         "textfont": {"size": 12},
-        "colorscale": DIVERGING if signed else SEQUENTIAL,
-        "zmin": -limit if signed else 0,
+        "colorscale": DIVERGING if both_signs else SEQUENTIAL,
+        "zmin": -limit if both_signs else min(lowest, 0.9 * limit) if signed else 0,
         "zmax": limit,
         "xgap": 2,
         "ygap": 2,
-        "colorbar": {"title": {"text": text.plotly(scale), "side": "right"}, "thickness": 12, "outlinewidth": 0},
+        "colorbar": {
+            "title": {"text": text.plotly(scale), "side": "right", "font": {"size": 13}},
+            "thickness": 12,
+            "outlinewidth": 0,
+        },
     }
     slanted = len(columns) * width_px(columns) > 640
     bottom = round(0.5 * width_px(columns)) + 22 if slanted else 30
     page = layout(
-        max(min(32 * len(rows), 900), 200) + bottom + 8,
+        max(min((32 if len(rows) < 11 else 26) * len(rows), 900), 200) + bottom + 8,
         left=width_px(rows),
         right=96,
         top=8,

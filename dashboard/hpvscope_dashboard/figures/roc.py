@@ -9,7 +9,7 @@ from hpvscope_dashboard import text
 from hpvscope_dashboard.figures.colors import INK
 from hpvscope_dashboard.figures.figure import Figure, Spec, axis, error_bars, guide, layout, shortened, values
 
-_SIDE_PX = 370
+_SIDE_PX = 340
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,12 @@ def roc_figure(title: str, lines: Sequence[Line], points: Sequence[Point] = ()) 
                 "x": [1 - point.specificity for point in points],
                 "y": [point.sensitivity for point in points],
                 "mode": "markers+text",
-                "text": [text.plotly(point.name) if point.named else "" for point in points],
+                "text": [
+                    text.plotly(point.name.removeprefix("Pathologist ")) if point.named else "" for point in points
+                ],
                 "hovertext": [text.plotly(point.name) for point in points],
                 "textposition": "middle right",
-                "textfont": {"size": 11},
+                "textfont": {"size": 12},
                 "marker": {
                     "size": 11,
                     "color": [point.color for point in points],

@@ -11,9 +11,11 @@ from hpvscope_dashboard.figures.colors import INK, MUTED, translucent
 from hpvscope_dashboard.figures.figure import Figure, Spec, axis, label, layout, shortened, values, width_px
 
 _STEPS_MONTHS = (1, 3, 6, 12, 24, 36, 60, 120)
+ROUND_MONTHS = tuple(sorted({float(step * n) for step in _STEPS_MONTHS for n in range(11)}))  # any axis's ticks
 _ROW_PX, _AXIS_PX, _HEADING_PX, _ROW_GAP_PX = 19, 64, 24, 22
 _COLUMN_GAP = 0.05
 _LONGEST_NAME = 26
+_VEIL = "rgba(255,255,255,0.7)"
 
 
 @dataclass(frozen=True)
@@ -207,7 +209,9 @@ def _labels(panel: Panel, x: str, y: str, table_y: str, *, rising: bool, first: 
         labels.append(label(heading, y=1, yanchor="bottom", yshift=2, **inside))
     if panel.remarks:
         corner = {"y": 1, "yanchor": "top", "yshift": -6} if rising else {"y": 0, "yanchor": "bottom", "yshift": 6}
-        labels.append(label("<br>".join(map(text.plotly, panel.remarks)), size=12, xshift=8, **corner, **inside))
+        labels.append(
+            label("<br>".join(map(text.plotly, panel.remarks)), size=12, xshift=8, bgcolor=_VEIL, **corner, **inside)
+        )
     if first:
         above = {**inside, "yref": f"{table_y} domain", "y": 1, "yanchor": "bottom", "xanchor": "right"}
         labels.append(label("Number at risk", size=12, color=MUTED, **above))

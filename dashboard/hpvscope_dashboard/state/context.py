@@ -1,12 +1,13 @@
 """What every page is given: the study, and the one selection with its endpoint, marker and threshold."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from hpvscope.analysis.context import Context as Provenance
 from hpvscope.analysis.grouping import Cut
-
 from hpvscope.store.selection import Selection
 from hpvscope.store.study import Study
 from hpvscope_dashboard.state.choices import Choices
@@ -54,10 +55,28 @@ class Context:
         return f"Selection: {len(self.selection):,} of {everyone.n:,} patients. {filters}."
 
     def notes(self, provenance: Provenance, *more: str) -> tuple[str, ...]:
-        """What a result must say about itself: n, who was left out, the marker's basis and the kind of cut-off."""
-        return tuple(filter(None, (provenance.caption(), *provenance.notes, *more, self.selected())))
+        """What a result must say about itself: n, the marker's basis, the kind of cut-off, and who was left out."""
+        return self.notes_by_panel({"": provenance}, *more)
 
     def notes_by_panel(self, provenances: Mapping[str, Provenance], *more: str) -> tuple[str, ...]:
-        captions = [f"{name}: {each.caption()}" if name else each.caption() for name, each in provenances.items()]
-        notes = [note for each in provenances.values() for note in each.notes]
-        return tuple(dict.fromkeys(filter(None, (*captions, *notes, *more, self.selected()))))
+        """As `notes`, for several results. What they share is said once."""
+        facts = {name: replace(each, excluded=(), simulated=False).caption() for name, each in provenances.items()}
+        left_out = {name: _left_out(each) for name, each in provenances.items() if each.excluded}
+        notes = (note for each in provenances.values() for note in each.notes)
+        lines = (*_by_name(facts), *more, *notes, *_by_name(left_out), self.selected())
+        return tuple(dict.fromkeys(filter(None, lines)))
+
+
+def _left_out(provenance: Provenance) -> str:
+    """A reason's further sentences are its remedy, which the Slides page gives."""
+    reasons: Counter[str] = Counter()
+    for exclusion in provenance.excluded:
+        reasons[re.split(r"\. (?=[A-Z])", exclusion.reason)[0].rstrip(".")] += exclusion.n
+    return f"Left out: {'; '.join(f'{n:,} ({reason})' for reason, n in reasons.items())}."
+
+
+def _by_name(lines: Mapping[str, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, line in lines.items():
+        names.setdefault(line, []).append(name)
+    return [f"{' and '.join(sharing)}: {line}" if any(sharing) else line for line, sharing in names.items()]

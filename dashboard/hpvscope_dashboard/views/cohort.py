@@ -41,7 +41,7 @@ def _overview(ctx: Context) -> None:
         _flow(ctx)
         usual = [*ctx.choices.among("hpv_ps", *_USUAL), *ctx.choices.predictors]
         names = controls.choices("Charts", "charts", ctx.choices.predictors, usual[:6], max_selections=12, wrap=True)
-    results = {name: ctx.cached(distribution, name, basis="pooled") for name in names}
+    results = {name: ctx.analyze(distribution, name) for name in names}
     charts = {
         name: Chart(
             name, _heading(ctx, name, result.missing), result.table, result.kind == "number", ctx.choices.colors(name)
@@ -58,12 +58,10 @@ def _overview(ctx: Context) -> None:
         options.add_filters(*(Condition(chart.variable, operator, (value,)) for operator, value in tests))
 
     if charts:
-        pooled = [
-            f"{ctx.label(name)}: {each.context.caption()}" for name, each in results.items() if each.context.basis
-        ]
+        modeled = {ctx.label(name): each.context for name, each in results.items() if each.context.basis}
         figure = distribution_grid("Distributions: click a bar to keep those patients", list(charts.values()))
         with right:
-            show_figure(ctx, figure.with_notes(ctx.selected(), *pooled), "distributions", keep)
+            show_figure(ctx, figure.with_notes(*ctx.notes_by_panel(modeled)), "distributions", keep)
 
 
 def _heading(ctx: Context, name: str, missing: int) -> str:

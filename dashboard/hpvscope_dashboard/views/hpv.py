@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 import streamlit as st
+
 from hpvscope.analysis.discrimination import classify, roc_curve
 from hpvscope.analysis.grouping import Cut
-
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.panels import show_figure, show_table
@@ -18,6 +18,7 @@ from hpvscope_dashboard.views.tabs import detection
 
 _TABS = {"roc": "ROC and threshold", "markers": "Several markers", "raters": "Pathologists", "errors": "Misclassified"}
 _CALLS = {"positive": "Marker high", "negative": "Marker not high"}
+_TOP_TIER = "Of three tiers, only the top one counts as a call. To move the call, change Threshold in the sidebar."
 
 
 def show(ctx: Context) -> None:
@@ -36,8 +37,10 @@ def show(ctx: Context) -> None:
     if "hpv_ps" not in ctx.choices.markers:
         why = messages.why_no_model(ctx.study, "hpv", "It needs slides of a training cohort with known HPV status.")
         messages.note(f"This study has no HPV score. {why} Any other marker can be tested: choose it in the sidebar.")
-    if ctx.marker == "survival_5y":
-        messages.caution("Predicted survival may be computed from HPV status itself, so this is no test of detection.")
+    if ctx.marker == "survival_5y" and set(truths.values()) & set(ctx.study.models["multitask"].details["predictors"]):
+        circular = f"{ctx.label(ctx.marker)} is computed from HPV status, so it cannot be tested against it."
+        messages.empty_state("Choose another marker in the sidebar", circular)
+        return
     tabs = {"roc": _roc, "markers": detection.show_markers, "raters": detection.show_raters, "errors": _errors}
     tabs[tab](ctx, ctx.marker, truth)
 
@@ -78,7 +81,8 @@ def _at_threshold(ctx: Context, called: Any, truth: str) -> None:
     shown = [{"": name} | {f"{truth} {t}": counts[call, t] for t in _CALLS} for call, name in _CALLS.items()]
     notes = ctx.notes(called.context)
     title = f"High is above {called.threshold:.4g} ({called.context.cutoff})"
-    show_table(ctx, title, called.confusion, "confusion", shown=shown, provenance=notes)
+    hint = [_TOP_TIER] if len(called.context.cutoffs) > 1 or len(ctx.cut.values) > 1 else []
+    show_table(ctx, title, called.confusion, "confusion", hint, shown, provenance=notes)
     metrics = [
         {
             "Measure": row["label"],

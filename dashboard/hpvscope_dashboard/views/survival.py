@@ -48,7 +48,7 @@ def _sweep(ctx: Context) -> None:
     if not messages.estimable(result.reason):
         return
     marks = {f"Locked {cut:.4g}": cut for cut in result.locked}
-    best = "Every cut-off here is exploratory. Click the line to draw the curves at that cut-off."
+    best = "Click the line to draw the curves at that cut-off."
     if result.best:
         marks[f"Strongest split {result.best.cut:.4g}"] = result.best.cut
         corrected = formats.p_phrase(result.best.p_corrected)

@@ -90,7 +90,7 @@ def show_raters(ctx: Context, marker: str, truth: str) -> None:
     with left:
         if lines or points:
             figure = roc_figure(f"Pathologists against {ctx.label(truth)}", lines, points)
-            show_figure(ctx, figure.with_notes(*notes), "raters")
+            show_figure(ctx, figure.with_notes("Diamonds are the pathologists.", *notes), "raters")
     with right:
         show_table(ctx, "Each pathologist", result.points, "rater_points", [agreement], shown, provenance=notes)
         _votes(ctx, marker)

@@ -12,6 +12,7 @@ from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, curves
 from hpvscope_dashboard.components.comparison import comparison_control
 from hpvscope_dashboard.components.panels import show_figure, show_table
+from hpvscope_dashboard.figures.figure import shortened
 from hpvscope_dashboard.figures.survival import Panel, kaplan_meier
 from hpvscope_dashboard.state import options
 from hpvscope_dashboard.state.context import Context
@@ -58,7 +59,8 @@ def _remarks(ctx: Context, by: Grouping | None, result: Any) -> list[str]:
         fit = ctx.analyze(hazard_ratios, by, ctx.endpoint)
         for term in fit.terms.drop_nulls("hr").head(1).iter_rows(named=True):
             ratio = formats.interval(term["hr"], term["low"], term["high"])
-            remarks.append(f"HR {ratio}{', Firth' * (fit.method == 'Firth')}, {term['level']} vs {term['reference']}")
+            groups = f"{shortened(term['level'], 30)} vs {shortened(term['reference'], 30)}"
+            remarks += [f"{formats.capital(groups)}{' (Firth)' * (fit.method == 'Firth')}:", f"HR {ratio}"]
     return [remark for remark in remarks if remark]
 
 

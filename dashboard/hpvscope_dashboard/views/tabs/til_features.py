@@ -19,7 +19,7 @@ _READING = (
     "The weight is the change in log hazard for one standard deviation of the feature. Many features measure nearly "
     "the same thing, so one that few of the resampled fits keep may stand in for another."
 )
-_TILES = 4
+_TILES, _TILE_PX = 5, 180
 
 
 def show(ctx: Context, *, with_tiles: bool) -> None:
@@ -67,17 +67,20 @@ def _tiles(ctx: Context, feature: dict[str, Any]) -> None:
         risk = "higher" if (end == "high") == (feature["coefficient"] > 0) else "lower"
         st.markdown(f"**{end.title()} values**, which go with {risk} risk")
         tiles = examples.filter(pl.col("end") == end).sort("rank").to_dicts()
-        for column, tile in zip(st.columns(_TILES), tiles, strict=False):
-            with column, messages.explained():
-                _tile(ctx, tile)
-    messages.note("One tile a patient, from the whole study. Colored dots are the detected cells.")
+        with st.container(horizontal=True):
+            for tile in tiles:
+                with st.container(width=_TILE_PX, gap=None), messages.explained():
+                    _tile(ctx, tile)
+    messages.note(
+        "One tile a patient, from the whole study. Cyan marks the lymphocytes that were detected. Click a name to open its slide."
+    )
 
 
 def _tile(ctx: Context, tile: dict[str, Any]) -> None:
     size = tile["size_px"]
-    st.image(ctx.cached(_picture, tile["slide_id"], tile["x_px"], tile["y_px"], size), width=230)
+    st.image(ctx.cached(_picture, tile["slide_id"], tile["x_px"], tile["y_px"], size), width=_TILE_PX)
     st.button(
-        text.markdown(f"{tile['patient_id']}: {tile['value']:.3g}"),
+        text.markdown(f"{tile['patient_id']}, value {tile['value']:.3g}"),
         key=f"tile_{tile['end']}_{tile['rank']}",
         icon=":material/open_in_full:",
         type="tertiary",
@@ -94,7 +97,7 @@ def _open(tile: dict[str, Any]) -> None:
 
 def _picture(selection: Selection, slide_id: str, x_px: int, y_px: int, size_px: int) -> bytes:
     encoded = io.BytesIO()
-    region(selection.study, slide_id, x_px, y_px, size_px, out_px=460, cells=True).convert("RGB").save(
+    region(selection.study, slide_id, x_px, y_px, size_px, out_px=2 * _TILE_PX, cells=True).convert("RGB").save(
         encoded, "JPEG", quality=88
     )
     return encoded.getvalue()
