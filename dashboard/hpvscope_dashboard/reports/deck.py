@@ -152,8 +152,8 @@ def _peers(slide: Any, box: Box, peers: Peers) -> None:
     place = map(Inches, (left, top + 0.9, width, height - 1.05))
     chart = slide.shapes.add_chart(XL_CHART_TYPE.XY_SCATTER_LINES_NO_MARKERS, *place, data).chart
     _style(chart, peers.time_axis, last)
-    at_risk = ", ".join(f"{n:,} at {time:g}" for time, n in peers.at_risk.items())
-    _text(slide, (left, top + height - 0.25, width, 0.25), [_small(f"Number at risk: {at_risk} months")])
+    at_risk = ", ".join(f"{n:,}" for n in peers.at_risk.values())
+    _text(slide, (left, top + height - 0.25, width, 0.25), [_small(f"At risk at these months: {at_risk}")])
 
 
 def _style(chart: Any, time_axis: str, last_months: float) -> None:

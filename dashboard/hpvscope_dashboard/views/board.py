@@ -83,7 +83,9 @@ def _patient_picker(ctx: Context, store: Boards, board: Board) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         hint = "Pick from the selection, or type any id"
         offered = ctx.cached(_offered)
-        st.multiselect("Patients", offered, key="board_patients", placeholder=hint, accept_new_options=True, width=660)
+        st.multiselect(
+            "Patients to discuss", offered, key="board_patients", placeholder=hint, accept_new_options=True, width=660
+        )
         st.button("Add to the board", on_click=_attempt, args=(add,))
 
 

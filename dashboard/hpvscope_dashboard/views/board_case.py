@@ -29,12 +29,13 @@ MODE, POSITION, IDENTIFIERS, OUTCOMES = "board_mode", "board_position", "board_i
 
 _WHOLE_WINDOW = """
 [data-testid="stSidebar"], [data-testid="stExpandSidebarButton"], .masthead-count { display: none; }
-section [data-testid="stMainBlockContainer"] { max-width: none; padding-bottom: 0; }
+[data-testid="stMainBlockContainer"] { max-width: none !important; padding-bottom: 0 !important; }
+.st-key-panel_peers figcaption { font-size: calc(0.85 * var(--case-type, 17px)); line-height: 1.25; color: inherit; }
 .st-key-board_record { max-height: calc(100vh - 330px); overflow-y: auto; }
 """
 _PRESENTING = """
 [data-testid="stHeader"] { display: none; }
-section [data-testid="stMainBlockContainer"] { padding-top: 0.5rem; --case-type: clamp(14px, 2.1vh, 1.2vw); }
+[data-testid="stMainBlockContainer"] { padding-top: 0.5rem !important; --case-type: clamp(14px, 2vh, 1.2vw); }
 """
 
 
@@ -75,7 +76,7 @@ def show(ctx: Context, store: Boards, board: Board) -> None:
         if earlier:
             st.html(part("slide", Picture("The slide as it was shown.", store.picture(earlier))))
         else:
-            _slide(ctx, sheet)
+            _slide(ctx, sheet, presenting)
         _peers(ctx, sheet.card)
     findings.html(part("findings", sheet.card))
     if presenting:
@@ -108,20 +109,25 @@ def _note_box(ctx: Context, store: Boards, board: Board, case: Case, card: Card)
     )
 
 
-def _slide(ctx: Context, sheet: Sheet) -> None:
-    slide_ids, height = sheet.card.slide_ids, "calc(100vh - 640px)"
+def _slide(ctx: Context, sheet: Sheet, presenting: bool) -> None:
+    slide_ids, taken_px = sheet.card.slide_ids, 530 if presenting else 590
     slide_id = slide_ids[0] if slide_ids else None
     if slide_ids[1:]:
         names = {each: f"Slide {number}" for number, each in enumerate(slide_ids, start=1)}
         slide_id = st.pills(
             "Slide", names, default=slide_id, format_func=names.__getitem__, required=True, label_visibility="collapsed"
         )
-        height = "calc(100vh - 680px)"
+        taken_px += 45
     try:
         if slide_id:
             layer = heatmap_layer(ctx.study, slide_id)
             slide_viewer(
-                ctx.study, slide_id, key="board_slide", height=f"max({height}, 260px)", layer=layer, compact=True
+                ctx.study,
+                slide_id,
+                key="board_slide",
+                height=f"max(100vh - {taken_px}px, 260px)",
+                layer=layer,
+                compact=True,
             )
             return
     except InputError:

@@ -1,5 +1,7 @@
 """Where a patient's markers lie in the reference cohort. Only locked cut-offs apply."""
 
+from itertools import pairwise
+
 import polars as pl
 from scipy.stats import percentileofscore
 
@@ -24,6 +26,9 @@ def marker_places(study: Study, patient: Row, others: pl.DataFrame) -> list[Mark
     for label, (model, is_absent) in absent.items():
         if is_absent:
             places.append(MarkerPlace(label=label, finding="no score", detail=study.models[model].reason))
+    for above, place in reversed(list(pairwise(places))):
+        if place.detail and place.detail == above.detail and place.percentile is None:
+            place.detail = "For the same reason."
     return places
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -55,14 +55,15 @@ def print_results(study: "Study", everything: bool = False) -> None:
         _print_list(f"Slides {kind} ({len(lines):,})", lines, everything)
     without = [f"{cohort}: {patient_id}" for cohort, patient_id in patients_without_slides(study).iter_rows()]
     _print_list(f"Patients without a slide ({len(without):,})", without, everything)
-    notices = study.table("notices").select("file", "row", "patient_id", "message")
-    lines = [
-        ", ".join(filter(None, (file, row and f"row {row}", patient and f"patient {patient}"))) + f": {message}"
-        for file, row, patient, message in (notices if everything else notices.head(_SHOWN + 1)).iter_rows()
-    ]
-    _print_list(
-        f"Notices about the tables ({notices.height:,})", [line.removeprefix(": ") for line in lines], everything
-    )
+    notices = study.table("notices")
+    listed = notices if everything else notices.head(_SHOWN + 1)
+    _print_list(f"Notices ({notices.height:,})", [_notice(row) for row in listed.iter_rows(named=True)], everything)
+
+
+def _notice(row: dict[str, Any]) -> str:
+    line, patient = row["row"] and f"row {row['row']}", row["patient_id"] and f"patient {row['patient_id']}"
+    place = ", ".join(filter(None, (row["file"] or row["cohort"], line, patient)))
+    return f"{place}: {row['message']}" if place else str(row["message"])
 
 
 def _print_list(title: str, lines: Sequence[str], everything: bool) -> None:

@@ -74,8 +74,7 @@ def simulate_study(folder: StudyFolder, seed: int = 0, progress: Progress = no_p
             path = folder.root / slide_folder / f"{patient_id}.tif"
             slides.append(_Slide(path, histology, hospital.staining, flaws.get(row), [seed, number, row + 1]))
         cohorts.append(_cohort(folder, hospital.name, hospital.role, table) | {"slides": slide_folder})
-    registry_table = registry.simulate_registry(REGISTRY_PATIENTS, seed).rename({"os_months": "follow_up_months"})
-    cohorts.append(_cohort(folder, "Registry", "training", registry_table))
+    cohorts.append(_cohort(folder, "Registry", "training", _registry_table(seed)))
     missing = [slide for slide in slides if not slide.path.exists()]
     with ThreadPoolExecutor(loky.cpu_count()) as threads:
         for done, _ in enumerate(threads.map(_Slide.write, missing), start=1):
@@ -89,6 +88,12 @@ def simulate_study(folder: StudyFolder, seed: int = 0, progress: Progress = no_p
         "slides": {"patch_um": 170},  # smaller than usual, as the slides are
     }
     write_text(folder.config, "# Simulated patients and slides: no evidence of accuracy.\n" + tomlkit.dumps(config))
+
+
+def _registry_table(seed: int) -> pl.DataFrame:
+    table = registry.simulate_registry(REGISTRY_PATIENTS, seed).rename({"os_months": "follow_up_months"})
+    smoked = np.ceil(np.random.default_rng([seed, len(_HOSPITALS)]).gamma(2, 12, table.height))
+    return table.with_columns(pack_years=(pl.col("smoking") != "never") * pl.Series(smoked, dtype=pl.Int64))
 
 
 def _claim(root: Path, seed: int) -> None:

@@ -6,7 +6,7 @@ import shutil
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
 
@@ -17,7 +17,7 @@ from hpvscope.files import atomic_path
 from hpvscope.pipeline.plan import Plan
 from hpvscope.pipeline.stage_cache import CachedStage
 from hpvscope.pipeline.stages.base import StageInputs
-from hpvscope.store.schema import FORMAT_VERSION, MARKER_DETAILS
+from hpvscope.store.schema import FORMAT_VERSION
 from hpvscope.store.write import Source, write_results
 from hpvscope.variables import Variable
 
@@ -43,8 +43,7 @@ def publish(
 ) -> None:
     config, build_id = plan.config, uuid.uuid4().hex
     markers = [variable for stage in stages for variable in stage.variables()]
-    patients, clinical = _make_room(markers, inputs.patients, list(inputs.variables.values()))
-    variables = [*clinical, *markers, *(detail for marker in markers for detail in _details(marker))]
+    variables = [*inputs.variables.values(), *markers, *(detail for marker in markers for detail in _details(marker))]
     meta = {
         "format_version": FORMAT_VERSION,
         "build_id": build_id,
@@ -58,7 +57,7 @@ def publish(
     frames = {
         "meta": _frame([meta]),
         "cohorts": _frame([{"cohort": cohort.name, "role": cohort.role} for cohort in config.cohort]),
-        "patients": patients,
+        "patients": inputs.patients,
         "variables": _frame([asdict(variable) for variable in variables]),
         "endpoints": _frame([asdict(endpoint) for endpoint in inputs.endpoints]),
         "notices": notices,
@@ -85,18 +84,6 @@ def _details(marker: Variable) -> list[Variable]:
         Variable(f"{marker.name}_{detail}", f"{marker.label}, {detail}", "category", "marker", levels=values)
         for detail, values in levels.items()
         if values
-    ]
-
-
-def _make_room(
-    markers: list[Variable], patients: pl.DataFrame, clinical: list[Variable]
-) -> tuple[pl.DataFrame, list[Variable]]:
-    """Rename a user's column that has a computed marker's name."""
-    taken = {marker.name + suffix for marker in markers for suffix in ("", *(f"_{d}" for d in MARKER_DETAILS))}
-    renamed = {name: f"{name}_from_table" for name in patients.columns if name.casefold() in taken}
-    return patients.rename(renamed), [
-        replace(v, name=renamed[v.name], label=f"{v.label} (from the table)") if v.name in renamed else v
-        for v in clinical
     ]
 
 

@@ -1,5 +1,6 @@
 """The slide step of a run: read what is not cached, and say what became of each slide."""
 
+import os
 from collections import defaultdict
 
 from hpvscope.pipeline.inventory import SlideEntry
@@ -43,7 +44,8 @@ def _compute(
     for position, failure in outcomes:
         entry = entries[position]
         if failure:
-            entry.status, entry.reason = failure.status, failure.reason
+            # Without the study's location, which would change the reason when the folder moves.
+            entry.status, entry.reason = failure.status, failure.reason.replace(f"{plan.folder.root}{os.sep}", "")
         done += sizes[entry.slide_id]
         progress(step, done, total)
 
