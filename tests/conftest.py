@@ -67,3 +67,20 @@ def demo_study(tmp_path_factory):
     else:
         build_demo(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def mosaic_study(shared, tmp_path_factory):
+    """Slides assembled from real breast tissue, with HPV labels that mean nothing."""
+    from tests.benchmarks.slides_mosaic import write_mosaic
+
+    folder = tmp_path_factory.mktemp("mosaics")
+    (folder / "slides").mkdir()
+    rows = ["patient_id,hpv"]
+    for patient in range(10):
+        write_mosaic(folder / "slides" / f"P{patient}.tif", 1.0, 0.5, seed=patient)
+        rows.append(f"P{patient},{'positive' if patient % 2 else 'negative'}")
+    (folder / "patients.csv").write_text("\n".join(rows))
+    hpvscope("init", folder, "--table", folder / "patients.csv", "--slides", folder / "slides")
+    hpvscope("run", folder)
+    return folder

@@ -5,7 +5,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-ON_CPU = ("slides", "multitask", "sweep", "dashboard", "study")
+ON_CPU = ("slides", "multitask", "sweep", "dashboard", "viewer", "study")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
