@@ -25,7 +25,8 @@ def init(
     refuse_existing(StudyFolder.at(folder).config)
     guess = guess_study(folder, table or (), slides)
     path = write_study(guess)
-    counts = [f"{guess.n_patients:,} patients"] * bool(table) + [f"{guess.n_slides:,} slides"] * bool(slides)
+    given = ((table, guess.n_patients, "patient"), (slides, guess.n_slides, "slide"))
+    counts = [f"{count:,} {noun}{'' if count == 1 else 's'}" for source, count, noun in given if source]
     lines = [f"Wrote {path}" + (f" for {' and '.join(counts)}." if counts else ".")]
     if guess.findings:
         width = max(len(finding.name) for finding in guess.findings)

@@ -11,7 +11,7 @@ from hpvscope.clinical.codes import code_table
 from hpvscope.clinical.headers import find_header
 from hpvscope.clinical.mapping import CohortTables
 from hpvscope.clinical.notices import Notices
-from hpvscope.clinical.tables import Table
+from hpvscope.clinical.tables import Table, normalized
 from hpvscope.errors import InputError
 
 # Stands for a cell that is not known, as opposed to blank, which a mapping may read as "no".
@@ -27,12 +27,13 @@ class AmbiguousCell(InputError):
 
 
 def folded(cells: pl.Series) -> pl.Series:
-    """The form in which cells are compared: case, spacing and a whole number's ".0" make no difference."""
+    """The form in which cells are compared: case, spacing, a full stop and a whole number's ".0" are ignored."""
     return (
-        cells.str.to_lowercase()
+        normalized(cells, "NFKC")
+        .str.to_lowercase()
         .str.replace_all(r"\s\s+|[^\S ]", " ")
         .str.replace_many(["\u2212", "\u2013", "\u2011", "\u2019"], ["-", "-", "-", "'"])
-        .str.replace(r"^(\d+)[.,]00?$", "$1")
+        .str.replace(r"^(\d+)[.,]00?$|(\p{L})\.$", "$1$2")
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from hpvscope.clinical.cells import CohortCells, Column, fold_all
-from hpvscope.clinical.columns import Values, fits, read_mapped, read_unmapped
+from hpvscope.clinical.columns import Values, clinical_or_pathological, fits, read_mapped, read_unmapped
 from hpvscope.clinical.definitions import describe
 from hpvscope.clinical.derived import derive
 from hpvscope.clinical.endpoints import read_endpoint
@@ -76,9 +76,10 @@ def _mapped(cells: CohortCells, reserved: re.Pattern[str]) -> dict[str, Values]:
 def _named_like_standard(cells: CohortCells, found: dict[str, Values]) -> dict[str, Values]:
     """An unmapped column headed `Sex` or `T` is that variable, if its cells agree."""
     taken = {alias for values in found.values() for alias in values.variable.aliases}
-    named = {}
+    named: dict[str, Values] = {}
     for header, column in cells.columns.items():
         name = header_words(header).replace(" ", "_")
+        name = clinical_or_pathological(name, column) if name in STANDARD else name
         variable = standard_variable(name)
         if not variable or variable.source == "derived" or name in (*cells.mapping.columns, *named) or header in taken:
             continue
@@ -107,7 +108,7 @@ def _unknown_primary(cells: CohortCells, found: dict[str, Values]) -> None:
 
 def _free_name(header: str, found: dict[str, Values], reserved: re.Pattern[str]) -> str:
     """The header, unless it could be taken for another column: names are unique whatever their case."""
-    name = header.strip("*^$") or "asterisk"
+    name = header
     stem = re.sub(r"_(?:min|max)$", "", name.lower())
     if standard_variable(stem) or (stem != name.lower() and stem in found) or reserved.fullmatch(name.lower()):
         name = f"{name} (as recorded)" if not re.fullmatch(_COMPUTED, name.lower()) else f"recorded_{name}"

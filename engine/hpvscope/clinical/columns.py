@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from hpvscope.clinical.cells import CohortCells, Column, fold_all, too_many
+from hpvscope.clinical.dates import parse_dates, read_days
 from hpvscope.clinical.labels import plain_label
 from hpvscope.clinical.mapping import ColumnMapping
 from hpvscope.clinical.numbers import AmbiguousNumber, parse_numbers
@@ -38,6 +39,8 @@ def read_mapped(cells: CohortCells, name: str, mapping: ColumnMapping, column: C
         known = Variable(name, plain_label(name), kind, unit=mapping.unit, levels=tuple(mapping.levels))
     aliases = (column.header,) if mapping.column else ()
     variable = replace(known, source="mapped", label=mapping.label or known.label, aliases=aliases)
+    if mapping.born:
+        return _age_at(cells, variable, cells.column(mapping.born, f"the birth date for {name}"), column)
     if variable.kind == "number":
         return _read_number(cells, variable, mapping, column)
     levels, unreadable = _levels(variable, mapping, column)
@@ -61,6 +64,12 @@ def read_unmapped(cells: CohortCells, name: str, column: Column) -> Values:
     if variable.kind == "number":
         return _read_number(cells, variable, ColumnMapping(column=column.header), column)
     return Values(variable, column.spread(_as_recorded(column, variable)))
+
+
+def clinical_or_pathological(name: str, column: Column) -> str:
+    """`T` holding pT2 is the pathological category."""
+    prefixed = column.known.filter(pl.col("key").str.contains("^y?p"))["count"].sum()
+    return f"p{name}" if name in ("t", "n") and prefixed > column.known["count"].sum() / 2 else name
 
 
 def unreadable_as(name: str, column: Column, mapping: ColumnMapping, decimal: str | None = None) -> pl.DataFrame:
@@ -97,7 +106,7 @@ def _suggested_kind(column: Column, decimal: str | None) -> Literal["number", "c
 def _numbers(name: str, mapping: ColumnMapping, column: Column, decimal: str | None) -> pl.DataFrame:
     rule = NUMBER_RULES.get(name)
     if rule is None:
-        unit = re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", mapping.unit.lower())
+        unit = re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", fold_all([mapping.unit])[0])
         return parse_numbers(column, decimal=decimal, unit=unit or "%")
     if mapping.unit and mapping.unit not in rule.factors:
         raise InputError(f"study.toml: the unit of {name} may be {', '.join(rule.factors) or 'left out'}.")
@@ -127,6 +136,19 @@ def _read_number(cells: CohortCells, variable: Variable, mapping: ColumnMapping,
     if parsed.select((pl.col("value").is_null() & pl.coalesce("low", "high").is_not_null()).any()).item():
         return replace(values, low=column.spread(parsed["low"]), high=column.spread(parsed["high"]))
     return values
+
+
+def _age_at(cells: CohortCells, variable: Variable, born: Column, dated: Column) -> Values:
+    """Whole years, from which the birth date cannot be worked back. No notice quotes one."""
+    births = parse_dates(born, cells.mapping.date_order)["value"]
+    years = ((read_days(cells, dated) - born.spread(births) + 0.5) / 365.25).floor()
+    short_year = (years < 0) & ~born.cells.str.contains(r"\d{4}")  # born in '45, which is read as 2045
+    years += 100 * short_year.cast(pl.Int8)
+    odd = ~years.is_between(0, NUMBER_RULES["age"].highest).fill_null(False) & ~born.spread(born.distinct["missing"])
+    odd = odd.fill_null(False)
+    message = f"'{born.header}' and '{dated.header}' give no possible age, so it counts as missing."
+    cells.notices.add_rows("unreadable value", message, born.table.name, born.rows.filter(odd), cells.ids.filter(odd))
+    return Values(replace(variable, kind="number", unit="years", aliases=(born.header,)), years.set(odd, None))
 
 
 def _as_recorded(column: Column, variable: Variable) -> pl.Series:

@@ -72,7 +72,7 @@ def _bounds(variable: Variable, parts: list[Values | None], sizes: Sequence[int]
         return []
     bounds = []
     for suffix, words, side in (("min", "at least", "low"), ("max", "at most", "high")):
-        values = [part and (part.values if part.low is None else getattr(part, side)) for part in parts]
+        values = [(part.values if part.low is None else getattr(part, side)) if part else None for part in parts]
         note = "Equals the value, or the limit of a recorded bound such as <10 or >50."
         bound = Variable(f"{variable.name}_{suffix}", f"{variable.label}, {words}", "number", "derived", note=note)
         bounds.append((_concat(values, sizes, pl.Float64()), replace(bound, unit=variable.unit)))

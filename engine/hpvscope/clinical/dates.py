@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from hpvscope.clinical.cells import AmbiguousCell, Column
+from hpvscope.clinical.cells import AmbiguousCell, CohortCells, Column
 from hpvscope.clinical.codes import code_table
 from hpvscope.clinical.mapping import DateOrder
 
@@ -94,6 +94,14 @@ def _find_order(column: Column, texts: pl.Series) -> DateOrder | None:
         'date_order = "day first" (or "month first", or "year first").',
         cell,
     )
+
+
+def read_days(cells: CohortCells, column: Column) -> pl.Series:
+    """Each patient's date as a day number."""
+    parsed = parse_dates(column, cells.mapping.date_order)
+    remedy = "Write whole dates, such as 2024-01-31, or list the cells under `missing` in [[cohort]]."
+    cells.check_readable(column, parsed["unreadable"], "a date", remedy)
+    return column.spread(parsed["value"])
 
 
 def parse_dates(column: Column, order: DateOrder | None) -> pl.DataFrame:

@@ -69,6 +69,6 @@ def _pack_years(pack_years: Values, smoking: Values | None) -> Values:
         return replace(pack_years, low=low, high=high)
     never = smoking.values.eq_missing("never")
     blank = never & low.is_null() & high.is_null()
-    if blank.sum() > 0.05 * never.sum():
+    if blank.sum() > 0.05 * int(never.sum()):
         value = value.set(blank, 0)
     return replace(pack_years, values=value, low=low.set(blank, 0), high=high.set(blank, 0))

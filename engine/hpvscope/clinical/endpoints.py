@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from hpvscope.clinical.cells import CohortCells, Column, fold_all
-from hpvscope.clinical.dates import parse_dates
+from hpvscope.clinical.dates import read_days
 from hpvscope.clinical.definitions import DEATH, event_name
 from hpvscope.clinical.labels import plain_label
 from hpvscope.clinical.mapping import DAYS_PER_MONTH, EndpointMapping, EventMapping, TimeUnit
@@ -35,7 +35,7 @@ class _Clock:
         self.cells, self.name, self.mapping = cells, name, mapping
         self.start: pl.Series | None = None
         if start := mapping.start:
-            self.start = self._days(self.column(start.date))
+            self.start = read_days(cells, self.column(start.date))
             if start.minus and start.unit:
                 days_per_unit = start.days_per_year if start.unit == "years" else _DAYS_PER_UNIT[start.unit]
                 self.start = (self.start - self._duration(self.column(start.minus), start.unit) * days_per_unit).round()
@@ -48,14 +48,8 @@ class _Clock:
         if time and self.mapping.unit:
             months = self._duration(column, self.mapping.unit) * (_DAYS_PER_UNIT[self.mapping.unit] / DAYS_PER_MONTH)
         else:
-            months = (self._days(column) - self.start) / DAYS_PER_MONTH
+            months = (read_days(self.cells, column) - self.start) / DAYS_PER_MONTH
         return _Timed(column, months)
-
-    def _days(self, column: Column) -> pl.Series:
-        parsed = parse_dates(column, self.cells.mapping.date_order)
-        remedy = "Write whole dates, such as 2024-01-31, or list the cells under `missing` in [[cohort]]."
-        self.cells.check_readable(column, parsed["unreadable"], "a date", remedy)
-        return column.spread(parsed["value"])
 
     def _duration(self, column: Column, unit: TimeUnit) -> pl.Series:
         parsed = parse_numbers(column, decimal=self.cells.mapping.decimal, unit=_UNIT_WORDS[unit])
@@ -84,6 +78,11 @@ def _happened(clock: _Clock, event: EventMapping, own: _Timed | None) -> pl.Seri
     return happened
 
 
+def _is_rare(filled: pl.Series, among: pl.Series) -> bool:
+    """A column of "death or last contact" is filled for survivors as a rule, and then that is no oddity."""
+    return (filled & among).sum() <= max(1, among.sum() / 2)
+
+
 def _event_months(clock: _Clock, event: EventMapping, is_death: bool, end: _Timed) -> tuple[pl.Series, pl.Series]:
     """Whether the event happened, and when. A death with no time of its own is taken to end the follow-up."""
     own = clock.read(event.time, event.date) if event.time or event.date else None
@@ -110,7 +109,7 @@ def _event_months(clock: _Clock, event: EventMapping, is_death: bool, end: _Time
     report("event without a date", f"A death has no time in '{header}'; '{last}' is used.", undated)
     early = yes & (gap < -_SAME_DAY_MONTHS) & (own.months >= 0)
     report("contact after death", f"'{last}' is later than '{header}'; the time of death is used.", early)
-    contradicted = ~happened & own.months.is_not_null() & (gap.abs() > _SAME_DAY_MONTHS).fill_null(True)
+    contradicted = ~happened & own.months.is_not_null() & _is_rare(own.months.is_not_null(), among=~happened)
     report(
         "death date of a survivor", f"'{header}' is filled, but '{event.header}' says no; that is used.", contradicted
     )

@@ -69,6 +69,8 @@ def unique_headers(cells: Sequence[str | None]) -> list[str]:
     taken: set[str] = set()
     for position, cell in enumerate(cells, start=1):
         header = stem = " ".join(unicodedata.normalize("NFC", cell).split()) if cell else f"(column {position})"
+        if re.fullmatch(r"\*|\^.*\$", stem):  # Polars would take it for a pattern
+            header = stem = f"({stem})"
         copy = 1
         while header in taken:
             copy += 1

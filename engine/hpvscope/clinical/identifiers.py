@@ -8,6 +8,7 @@ from hpvscope.clinical.codes import code_table
 from hpvscope.clinical.headers import header_words
 
 _SAMPLE = 200
+_FEWEST_NAMES = 20  # a few pairs of capitalized words may be sites or hospitals
 
 
 def header_identifies(header: str) -> bool:
@@ -22,6 +23,8 @@ def looks_identifying(header: str, cells: pl.Series) -> bool:
     if header_identifies(header):
         return True
     sample = cells.drop_nulls().head(_SAMPLE)
-    if sample.is_empty() or sample.n_unique() < 0.8 * len(sample):
+    if sample.is_empty() or sample.n_unique() < 0.45 * len(sample):  # a patient may have two rows
         return False
-    return any(sample.str.contains(pattern).sum() > len(sample) / 2 for pattern in code_table("identifiers")["cells"])
+    rules = code_table("identifiers")
+    patterns = rules["cells"] + (rules["names"] if sample.n_unique() >= _FEWEST_NAMES else [])
+    return any(sample.str.contains(pattern).sum() > len(sample) / 2 for pattern in patterns)

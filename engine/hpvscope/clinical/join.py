@@ -41,6 +41,9 @@ def _id_header(table: Table, typed: str, *, strict: bool) -> str:
 def join_tables(cohort: CohortTables, keyed: Sequence[KeyedTable]) -> CohortCells:
     notices = Notices(cohort.name)
     keyed = [(only_patients(table, id_header, notices), id_header) for table, id_header in keyed]
+    for typed in cohort.ignore:  # a misspelling would import what the user meant to leave out
+        if not any(find_header(table.cells.columns, typed) for table, _ in keyed):
+            raise no_such_column(keyed[0][0].name, keyed[0][0].cells.columns, typed, "one to `ignore`")
     keyed, deciding = _kept_rows(cohort, keyed, notices)
     keyed = [(_one_row_each(cohort, table, id_header, notices), id_header) for table, id_header in keyed]
     ids, positions = _match(keyed, deciding, notices)
@@ -60,7 +63,7 @@ def join_tables(cohort: CohortTables, keyed: Sequence[KeyedTable]) -> CohortCell
 
 
 def _named_headers(cohort: CohortTables) -> list[str]:
-    named = [column.column for column in cohort.columns.values() if column.column]
+    named = [header for column in cohort.columns.values() for header in (column.column, column.born) if header]
     for endpoint in cohort.endpoints.values():
         named += [*endpoint.timing_headers, *(event.header for event in endpoint.events)]
     return named
@@ -68,11 +71,13 @@ def _named_headers(cohort: CohortTables) -> list[str]:
 
 def _one_row_each(cohort: CohortTables, table: Table, id_header: str, notices: Notices) -> Table:
     mapped = {id_header, *(find_header(table.cells.columns, typed) or "" for typed in _named_headers(cohort))}
+    ignored = [header for typed in cohort.ignore if (header := find_header(table.cells.columns, typed))]
+    table = replace(table, cells=table.cells.drop(header for header in ignored if header not in mapped))
     private = [cells.name for cells in table.cells if cells.name not in mapped and looks_identifying(cells.name, cells)]
     if private:
         message = f"Not imported, because they could identify a patient: {', '.join(private)}. Map one to import it."
         notices.add("identifiers left out", message, table.name)
-        table = replace(table, cells=table.cells.drop(pl.selectors.by_name(private)))
+        table = replace(table, cells=table.cells.drop(private))
     slide = cohort.columns.get("slide")
     slide_header = find_header(table.cells.columns, slide.column) if slide and slide.column else None
     if not {"treatment_type", "treatment_or_therapy"} & mapped:
@@ -171,9 +176,9 @@ def _add_columns(columns: dict[str, Column], new: list[Column], number: int, not
         if disputed:
             apart = f"{column.header} (table {number})"
             columns[apart] = replace(column, header=apart)
-            if count := disputed.get(column.header):
+            if column.header in disputed:
                 message = (
-                    f"'{column.header}' differs from {old.table.name} for {count:,} patients. "
+                    f"'{column.header}' differs from {old.table.name} for {disputed[column.header]:,} patients. "
                     f"The earlier table is used; this one's column is kept as '{apart}'."
                 )
                 notices.add("tables disagree", message, column.table.name)

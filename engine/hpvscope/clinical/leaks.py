@@ -29,7 +29,7 @@ def spelled_out_label(name: str, column: Column) -> str | None:
     if _is_test(name):
         return None
     naming = column.known.filter(pl.col("key").str.contains(_NAMES_HPV)).sort("count", descending=True)
-    return naming["cell"][0] if naming["count"].sum() > 0.02 * column.known["count"].sum() else None
+    return naming["cell"][0] if naming["count"].sum() > 0.02 * int(column.known["count"].sum()) else None
 
 
 def flag_leak(values: Values, hpv: pl.Series) -> tuple[Values, str | None]:
@@ -39,7 +39,7 @@ def flag_leak(values: Values, hpv: pl.Series) -> tuple[Values, str | None]:
         return values, None
     tested = pl.DataFrame({"level": values.values, "positive": hpv == "positive"}).drop_nulls("positive")
     counts = tested.group_by("level").agg(positive=pl.col("positive").sum(), negative=(~pl.col("positive")).sum())
-    positives, negatives = counts["positive"].sum(), counts["negative"].sum()
+    positives, negatives = int(counts["positive"].sum()), int(counts["negative"].sum())
     if min(positives, negatives) < _FEWEST_PATIENTS or counts.height > min(MAX_LEVELS, tested.height / 5):
         return values, None
     calls = counts.filter(pl.col("positive") > pl.col("negative"))

@@ -7,6 +7,7 @@ MAX_COLUMNS = 5_000
 MAX_CELLS = 100_000_000
 MAX_BYTES = 1_000_000_000  # of a file, and of an archive or a workbook once unpacked
 MAX_ARCHIVE_FILES = 1_000
+_HEADER_ALLOWANCE = 100  # rows of titles and headers
 
 
 def check_bytes(name: str, size: int) -> None:
@@ -17,13 +18,14 @@ def check_bytes(name: str, size: int) -> None:
         )
 
 
-def check_shape(name: str, rows: int, columns: int) -> None:
-    """`rows` may include a title and the header, hence the allowance."""
-    for count, limit, what in (
-        (rows - 100, MAX_ROWS, "rows"),
+def check_shape(name: str, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    rows -= _HEADER_ALLOWANCE
+    counts = (
+        (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        ((rows - 100) * columns, MAX_CELLS, "cells"),
-    ):
+        (cells or rows * columns, MAX_CELLS, "cells"),
+    )
+    for count, limit, what in counts:
         if count > limit:
             raise InputError(
                 f"{name} has more than {limit:,} {what}, which is the limit. Export only the rows and columns "

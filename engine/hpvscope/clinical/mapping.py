@@ -67,9 +67,10 @@ class ColumnMapping(Settings):
 
     column: Name | None = None
     value: Cell | None = None  # the same for every patient
+    born: Name | None = None  # for an age: the column of birth dates; `column` then holds the date of diagnosis
     positive: Cells = ()
     negative: Cells = ()
-    codes: dict[str, Cells] = {}  # level = the cells that mean it
+    codes: dict[str, Cells] = Field(default_factory=dict)  # level = the cells that mean it
     missing: Cells = ()
     unit: str = ""
     label: str = ""
@@ -189,12 +190,13 @@ class CohortTables(Settings):
     name: Name
     role: Literal["training", "validation"] = "training"
     tables: Annotated[tuple[TableFile, ...], BeforeValidator(_as_list)] = ()
-    keep: dict[str, Cells] = {}  # header = the values whose rows belong to the cohort
+    keep: dict[str, Cells] = Field(default_factory=dict)  # header = the values whose rows belong to the cohort
+    ignore: Cells = ()  # headers that are not imported
     missing: Cells = ()  # codes for "not known" in every column, besides the usual ones
     decimal: Literal[".", ","] | None = None
     date_order: DateOrder | None = None
-    columns: Annotated[dict[Name, ColumnMapping], AfterValidator(_lower_case_keys)] = {}
-    endpoints: Annotated[dict[Name, EndpointMapping], AfterValidator(_lower_case_keys)] = {}
+    columns: Annotated[dict[Name, ColumnMapping], AfterValidator(_lower_case_keys)] = Field(default_factory=dict)
+    endpoints: Annotated[dict[Name, EndpointMapping], AfterValidator(_lower_case_keys)] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

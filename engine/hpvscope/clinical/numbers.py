@@ -46,23 +46,28 @@ def _table_mark(table: Table) -> str | None:
 def _thousands_mark(column: Column, keys: pl.Series, decimal: str | None) -> str | None:
     """Which of . and , groups thousands in cells such as 1.234 and 1,234."""
     doubtful = {mark: _grouped(keys, mark) & (keys.str.count_matches(mark, literal=True) == 1) for mark in ".,"}
-    if column.table.separator is None:
-        del doubtful["."]  # stored as a number, which is always written with a point
-    if not any(cells.any() for cells in doubtful.values()):
-        return None
     seen = _evidence(keys)
+    stored_as_numbers = column.table.separator is None  # and so written with a point, whatever the user saw
+    # 850 beside 1.234 and 2.050, and no other decimals: more likely counts than measurements.
+    like_counts = doubtful["."].sum() > 1 and not seen["."] and keys.str.contains(r"^\d{3}$").any()
+    if stored_as_numbers and not like_counts:
+        del doubtful["."]
+    marks = [mark for mark, cells in doubtful.items() if cells.any()]
+    if not marks:
+        return None
     decimal = decimal or (max(seen, key=lambda mark: seen[mark]) if seen["."] != seen[","] else None)
-    if decimal := decimal or _table_mark(column.table):
-        return next((mark for mark in doubtful if mark != decimal), None)
-    for mark, cells in doubtful.items():
-        if cells.any() and (mark == "," or column.table.separator == ";"):
-            cell = column.distinct["cell"].filter(cells)[0]
-            raise AmbiguousNumber(
-                f"{column.place(cell)}: '{cell}' may mean {cell.replace(mark, '')} or {cell.replace(mark, '.')}. "
-                'Say which mark is the decimal one under [[cohort]] in study.toml: decimal = "." or decimal = ",".',
-                cell,
-            )
-    return None
+    if decimal is None and (decimal := _table_mark(column.table)) == "." and like_counts:
+        decimal = None
+    if decimal:
+        return next((mark for mark in marks if mark != decimal), None)
+    if marks == ["."] and not like_counts and column.table.separator != ";":
+        return None
+    cell = column.distinct["cell"].filter(doubtful[marks[-1]])[0]
+    raise AmbiguousNumber(
+        f"{column.place(cell)}: '{cell}' may mean {cell.replace(marks[-1], '')} or {cell.replace(marks[-1], '.')}. "
+        'Say which mark is the decimal one under [[cohort]] in study.toml: decimal = "." or decimal = ",".',
+        cell,
+    )
 
 
 def _with_decimal_point(column: Column, keys: pl.Series, decimal: str | None) -> pl.Series:

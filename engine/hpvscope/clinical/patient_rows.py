@@ -11,7 +11,9 @@ from hpvscope.clinical.notices import Notices
 from hpvscope.clinical.tables import Table
 from hpvscope.errors import InputError
 
-_SUMMARY_ROW = r"^(grand )?(totals?|sum|summe|gesamt|mean|average|median|count)\b[^\d]*$|^n ?= ?\d+$|^\(?\d+ rows"
+_SUMMARY_ROW = (
+    r"^(grand )?(totals?|sum|summe|gesamt|mean|average|median|count)\b[^\d]*$|^n ?= ?\d+$|^\(?\d+ rows|^[\W_]+$"
+)
 _EXTRA_HEADER_ROWS = 3
 
 
@@ -27,7 +29,8 @@ def only_patients(table: Table, id_header: str, notices: Notices) -> Table:
     top = [cell for cell in ids.head(_EXTRA_HEADER_ROWS) if cell and (names_id(cell, id_header) or "CDE_ID" in cell)]
     header = ids.is_in([id_header, *top]).fill_null(False)
     alone = table.cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series() & (table.cells.width > 1)
-    prose = keys.str.count_matches(r"[\s:*]") > keys.str.count_matches(r"[\s:*]").median()
+    breaks = keys.str.count_matches(r"[\s:*]")
+    prose = breaks > (breaks.median() or 0)
     skipped = (means_missing(keys) | keys.str.contains(_SUMMARY_ROW) | (alone & prose)).fill_null(True) & ~header
     if skipped.any():
         message = f"The row has no patient id in '{id_header}' and is left out."
@@ -36,6 +39,10 @@ def only_patients(table: Table, id_header: str, notices: Notices) -> Table:
     if table.cells.is_empty():
         raise InputError(f"{table.name}: the column '{id_header}' holds no ids. Name the right one as patient_id.")
     ids = table.cells[id_header]
+    short = table.rows.is_in(table.short_rows)
+    if 0 < short.sum() <= max(1, len(ids) / 10):  # if many are short, the program that wrote them drops blank ends
+        message = "The row has fewer cells than the header; the last ones count as blank. Check that none is skipped."
+        notices.add_rows("short row", message, table.name, table.rows.filter(short), ids.filter(short))
     if ids.str.contains(r"^\d+\.0$").all():  # written by a program that took the ids for measurements
         return replace(table, cells=table.cells.with_columns(ids.str.strip_suffix(".0")))
     return table

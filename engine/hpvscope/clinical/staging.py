@@ -59,7 +59,9 @@ def _inputs(found: Mapping[str, Values]) -> tuple[pl.DataFrame, list[str]]:
         assumptions.append("HPV status stands in for p16, which is not given.")
     if "squamous" not in found:
         assumptions.append("Histology is not given, so tumors are taken to be invasive squamous carcinoma.")
-    oropharynx = pl.when(~given("site").is_in(code_table("sites")["unspecific"])).then(given("site") == "oropharynx")
+    sites = code_table("sites")
+    specific = {*sites["words"], *sites["codes"].values(), "other"} - set(sites["unspecific"])
+    oropharynx = pl.when(given("site").is_in(specific)).then(given("site") == "oropharynx")
     in_situ = pl.coalesce(given("t"), given("pt")).eq_missing("Tis")
     inputs = pl.select(
         applies=oropharynx & (given("squamous") == "yes" if "squamous" in found else pl.lit(True)) & ~in_situ,
@@ -68,8 +70,7 @@ def _inputs(found: Mapping[str, Values]) -> tuple[pl.DataFrame, list[str]]:
         metastatic=given("m").str.starts_with("M1"),
         light_smoker=_at_most(found.get("pack_years"), rules.LIGHT_SMOKER_PACK_YEARS),
         many_nodes=~_at_most(found.get("positive_nodes"), rules.MOST_PN1_NODES),
-        **{name: given(name) for name in ("t", "n", "pt", "edition")},
-    )
+    ).with_columns(given(name).alias(name) for name in ("t", "n", "pt", "edition"))
     subdivided = pl.col("applies") & pl.col("p16") & pl.col("n").is_in(["N2a", "N2b", "N2c"])
     if "edition" not in found and inputs.select(subdivided.any()).item():
         assumptions.append(

@@ -1,7 +1,9 @@
 """From a file to tables of text: headers found, cells trimmed, blank cells null."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -16,7 +18,7 @@ from hpvscope.clinical.limits import check_bytes, check_shape
 from hpvscope.clinical.mapping import TableFile
 from hpvscope.errors import InputError
 
-_BLANKS = " \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+_BLANKS = " \0\t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -26,11 +28,17 @@ class Table:
     cells: pl.DataFrame
     rows: pl.Series  # the number of each row in the file
     separator: str | None = None
+    short_rows: tuple[int, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)  # the file's own plain names for its headers
     sheet: str | None = None  # set where the workbook has several
 
     def filter(self, keep: pl.Series) -> "Table":
         return self if keep.all() else replace(self, cells=self.cells.filter(keep), rows=self.rows.filter(keep))
+
+
+def normalized(cells: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
+    is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
+    return cells if is_ascii else cells.str.normalize(form)
 
 
 def read_table(
@@ -88,9 +96,9 @@ def _patient_sheet(path: Path, file: TableFile, id_header: str | None) -> list[T
     others = []
     for name, grid in read_sheets(path, file.sheet):
         table = replace(_tidy(grid, file.header_row, id_header), sheet=name if grid.name != path.name else None)
-        if table.cells.height and any(names_id(header, id_header) for header in table.cells.columns):
-            if not _is_dictionary(table):
-                return [table]
+        has_ids = table.cells.height and any(names_id(header, id_header) for header in table.cells.columns)
+        if has_ids and not _is_dictionary(table):
+            return [table]
         others.append(table)
     return sorted(others, key=lambda table: -table.cells.height * table.cells.width)[:1]
 
@@ -102,8 +110,10 @@ def _is_dictionary(table: Table) -> bool:
 
 
 def _tidy(grid: Grid, header_row: int | None, id_header: str | None) -> Table:
-    cells = grid.cells.select(pl.nth(range(grid.cells.width)).str.strip_chars(_BLANKS).replace("", None))
-    table = Table(grid.name, cells, pl.int_range(cells.height, eager=True) + grid.first_row, grid.separator)
+    cells = pl.DataFrame(
+        [normalized(column.str.strip_chars(_BLANKS), "NFC").replace("", None) for column in grid.cells]
+    )
+    table = Table(grid.name, cells, pl.int_range(cells.height, eager=True) + 1, grid.separator, grid.short_rows)
     if cells.width:
         table = table.filter(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
     if table.cells.is_empty():
@@ -113,7 +123,7 @@ def _tidy(grid: Grid, header_row: int | None, id_header: str | None) -> Table:
     table = _split_header(table, header_row, id_header)
     _refuse_wide_rows(table)
     empty = [column.name for column in table.cells if is_unnamed(column.name) and column.is_null().all()]
-    return _without_comments(replace(table, cells=table.cells.drop(pl.selectors.by_name(empty))))
+    return _without_comments(replace(table, cells=table.cells.drop(empty)))
 
 
 def _named(cells: pl.DataFrame, headers: list[str]) -> pl.DataFrame:
@@ -157,15 +167,15 @@ def _refuse_wide_rows(table: Table) -> None:
     """A separator inside an unquoted cell shifts every later cell of its row into the wrong column."""
     if table.separator is None or table.cells.is_empty():
         return
-    first, last = table.cells.to_series(), table.cells.to_series(-1)
-    wide = first.str.starts_with(TOO_WIDE).fill_null(False)
-    if is_unnamed(last.name):
-        wide |= last.is_not_null()
+    wide = table.cells.to_series().str.starts_with(TOO_WIDE).fill_null(False)
+    if table.short_rows:  # the header may be one of them, as in R's tables with row names
+        for header in takewhile(is_unnamed, reversed(table.cells.columns)):
+            wide |= table.cells[header].is_not_null()
     footer = wide.arg_true().to_list() == [len(wide) - 1] and len(wide) > 1 and table.rows.diff()[-1] > 1
     if wide.any() and not footer:
         raise InputError(
             f"{table.name}, row {table.rows.filter(wide)[0]} has more cells than there are headers. Put quotes around "
-            f"any cell that holds {table.separator!r}, or give every column a header."
+            f"any cell that holds {table.separator!r}, delete stray separators, or give every column a header."
         )
 
 

@@ -14,7 +14,7 @@ from hpvscope.clinical.limits import check_shape
 from hpvscope.errors import InputError
 
 SEPARATORS = ("\t", ";", ",", "|")
-TOO_WIDE = "\0too wide: "  # stands in for a row with more cells than the others
+TOO_WIDE = "\ufffftoo wide"  # stands in for a row with more cells than the others
 _SAMPLE_CHARACTERS = 500_000
 _SAMPLE_ROWS = 300
 _BLOCK_BYTES = 16 << 20
@@ -28,11 +28,11 @@ def read_delimited(data: bytes, name: str, encoding: str | None = None) -> Grid:
     try:
         separator, width = _layout(text[:_SAMPLE_CHARACTERS])
         check_shape(name, text.count("\n"), width)
-        cells = _parse(text, name, separator, width)
+        grid = _parse(text, name, separator, width)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f'{name} cannot be split into cells. Look for a quote (") that is never closed.') from error
-    _refuse_open_quote(cells, name, separator)
-    return Grid(name, cells, separator=separator)
+    _refuse_open_quote(grid.cells, name, separator)
+    return grid
 
 
 def _split(text: str, separator: str) -> list[list[str]]:
@@ -42,7 +42,7 @@ def _split(text: str, separator: str) -> list[list[str]]:
 
 def _layout(sample: str) -> tuple[str, int]:
     """The separator that gives most rows the same width, and that width."""
-    scores = {}
+    scores: dict[str, tuple[int, int]] = {}
     for separator in (*SEPARATORS, " "):
         try:
             rows = [row for row in _split(sample, separator) if row]
@@ -62,12 +62,15 @@ def _layout(sample: str) -> tuple[str, int]:
     return best, scores[best][1]
 
 
-def _parse(text: str, name: str, separator: str, width: int) -> pl.DataFrame:
+def _parse(text: str, name: str, separator: str, width: int) -> Grid:
     """Arrow splits the regular rows. Rows of another width keep their place, so that row numbers stay true."""
     irregular: list[tuple[int, str]] = []
+    short_rows: list[int] = []
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
         irregular.append((row.number - 1, row.text))
+        if row.actual_columns < width:
+            short_rows.append(row.number)
         return "skip"
 
     names = [str(position) for position in range(width)]
@@ -81,7 +84,7 @@ def _parse(text: str, name: str, separator: str, width: int) -> pl.DataFrame:
     )
     regular = pl.DataFrame(table)
     if not irregular:
-        return regular
+        return Grid(name, regular, separator)
     refitted = pl.DataFrame(
         [_refit(line, f"{name}, row {index + 1}", separator, width) for index, line in irregular],
         schema=dict.fromkeys(names, pl.String),
@@ -90,17 +93,15 @@ def _parse(text: str, name: str, separator: str, width: int) -> pl.DataFrame:
     places = pl.Series([index for index, _ in irregular])
     everywhere = pl.int_range(regular.height + len(places), eager=True)
     order = pl.concat([everywhere.filter(~everywhere.is_in(places.implode())), places]).arg_sort()
-    return pl.concat([regular, refitted])[order]
+    return Grid(name, pl.concat([regular, refitted])[order], separator, tuple(short_rows))
 
 
 def _refit(line: str, place: str, separator: str, width: int) -> list[str]:
     cells = next(iter(_split(line, separator)), [])
     if any(cell.count(separator) >= max(width - 1, 1) and "\n" in cell for cell in cells):
         raise _open_quote(place)
-    if any(cell.strip() for cell in cells[width:]):
-        if not cells[0].startswith("#"):
-            cells = [f"{TOO_WIDE}{len(cells)}"]  # harmless in a title; refused once the header is known
-        cells = cells[:1]
+    if len(cells) > width and any(cell.strip() for cell in cells):
+        cells = ["#" if cells[0].startswith("#") else TOO_WIDE]  # harmless in a title; refused below the header
     return (cells + [""] * width)[:width]
 
 

@@ -63,8 +63,8 @@ def _records(document: Any) -> list[dict[str, Any]]:
 
 def _unwrap(document: dict[str, Any]) -> list[dict[str, Any]]:
     values = list(document.values())
-    if isinstance(names := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
-        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+    match document:
+        case {"columns": [*names], "data": [*rows]} if all(isinstance(r, list) and len(r) == len(names) for r in rows):
             return [dict(zip(map(str, names), row, strict=True)) for row in rows]
     if wrapped := [records for value in values if isinstance(value, list) and (records := _records(value))]:
         return max(wrapped, key=len)

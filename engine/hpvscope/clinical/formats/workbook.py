@@ -40,7 +40,7 @@ def _check_size(path: Path) -> None:
                     corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
                 if corner:
                     columns = sum((letter - 64) * 26**power for power, letter in enumerate(corner[1][::-1]))
-                    check_shape(path.name, int(corner[2]) * columns // min(columns, 1000), min(columns, 1000))
+                    check_shape(path.name, cells=int(corner[2]) * columns)
 
 
 def read_sheets(path: Path, sheet: str | None = None) -> Iterator[tuple[str, Grid]]:

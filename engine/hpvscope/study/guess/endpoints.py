@@ -44,7 +44,7 @@ def guess_endpoints(draft: Draft, cells: CohortCells, units: dict[str, str]) -> 
     """`units` are those of a recognized published table, by header."""
     found = _find(draft, cells)
     death = guess_death(draft, cells, has_follow_up=bool(found.time or found.end))
-    unit = found.time and (found.time.unit or units.get(find_header(units, found.time.header) or ""))
+    unit = (found.time.unit or units.get(find_header(units, found.time.header) or "")) if found.time else None
     clock = _clock(draft, found, unit) if death or found.deaths else None
     overall = clock and _with_death(clock, death, found)
     if overall:
@@ -53,9 +53,9 @@ def guess_endpoints(draft: Draft, cells: CohortCells, units: dict[str, str]) -> 
     else:
         lacking = "follow-up time (or dates of diagnosis and last contact)" if death else "vital status and follow-up"
         draft.notes.append(f"No survival endpoint is mapped: no {lacking} was recognized.")
-    draft.chosen["os_time"] = overall and overall.get("time", overall.get("end"))
-    draft.chosen["os_start"] = overall and overall.get("start")
-    draft.chosen["os_event"] = death and death["column"]
+    draft.chosen["os_time"] = overall.get("time", overall.get("end")) if overall else None
+    draft.chosen["os_start"] = overall.get("start") if overall else None
+    draft.chosen["os_event"] = death["column"] if death else None
     if named := [column.header for column in cells.columns.values() if re.search(_NAMED_ENDPOINT, words_of(column))]:
         draft.notes.append(
             f"Not taken for disease-free survival: {', '.join(named)}. Such columns often leave out deaths or start "
@@ -79,6 +79,10 @@ def _from_start(start: Timing) -> Entry:
     return {"start": start.header, **({"origin": origin} if origin != "diagnosis" else {})}
 
 
+def _same_origin(clock: Entry, start: Timing) -> bool:
+    return bool(origin_named(start.subject) == clock.get("origin", "diagnosis"))
+
+
 def _readable(clock: Entry, timing: Timing) -> bool:
     """Whether the endpoint's start or unit covers this column too."""
     if timing.is_date:
@@ -99,9 +103,9 @@ def _with_death(clock: Entry, death: Entry | None, found: _Found) -> Entry | Non
     # A time of death without a unit of its own goes with a last contact that has none either.
     alike = [t for t in found.deaths if found.time and "time" in clock and not t.is_date and t.unit == found.time.unit]
     own = next((timing for timing in found.deaths if _readable(clock, timing) or timing in alike), None)
-    if split and own is None and found.start and found.deaths and found.deaths[0].is_date and "time" in clock:
-        if origin_named(found.start.subject) == clock.get("origin", "diagnosis"):
-            clock["start"], own = found.start.header, found.deaths[0]
+    dated = next((timing for timing in found.deaths if timing.is_date), None)
+    if split and dated and not own and found.start and _same_origin(clock, found.start):
+        clock["start"], own = found.start.header, dated
     event = _timed(clock, death or {"no": [""]}, own) if split and own else death
     return event and clock | {"event": event}
 
@@ -116,15 +120,14 @@ def _start_before(time: Timing, end: Timing, unit: str) -> Entry:
 
 def _dated_clock(clock: Entry, found: _Found) -> Entry:
     """The clock of overall survival, able to read dates if the table allows."""
-    origin = clock.get("origin", "diagnosis")
     if "start" in clock or found.time is None:
         return clock
-    if found.start and origin_named(found.start.subject) == origin:
+    if found.start and _same_origin(clock, found.start):
         return clock | {"start": found.start.header}
     if found.end is None:
         return clock
     start = _start_before(found.time, found.end, clock["unit"])
-    return {"start": start, "end": found.end.header, **({"origin": origin} if "origin" in clock else {})}
+    return {"start": start, "end": found.end.header, "origin": clock.get("origin", "diagnosis")}
 
 
 def _disease_free(draft: Draft, cells: CohortCells, found: _Found, overall: Entry, death: Entry | None) -> None:

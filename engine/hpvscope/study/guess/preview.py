@@ -33,7 +33,8 @@ def _with(cells: CohortCells, draft: Draft, columns: dict[str, object], endpoint
     settings = {key: value for key, value in draft.settings.items() if not is_open(value)}
     mapping = {**settings, "name": "cohort", "columns": {**cells.mapping.columns, **columns}, "endpoints": endpoints}
     notices = Notices("cohort", list(cells.notices.entries))
-    return replace(cells, mapping=CohortTables.model_validate(mapping), notices=notices)
+    kept = {header: column for header, column in cells.columns.items() if header not in settings.get("ignore", ())}
+    return replace(cells, columns=kept, mapping=CohortTables.model_validate(mapping), notices=notices)
 
 
 def _readable(draft: Draft, cells: CohortCells, columns: dict[str, object], endpoints: dict[str, object]) -> bool:

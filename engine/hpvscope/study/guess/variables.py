@@ -7,7 +7,7 @@ import polars as pl
 
 from hpvscope.clinical.cells import CohortCells, Column
 from hpvscope.clinical.codes import code_table
-from hpvscope.clinical.columns import MAX_LEVELS, fits
+from hpvscope.clinical.columns import MAX_LEVELS, clinical_or_pathological, fits
 from hpvscope.clinical.headers import header_words
 from hpvscope.clinical.leaks import spelled_out_label
 from hpvscope.clinical.mapping import ColumnMapping
@@ -16,7 +16,6 @@ from hpvscope.clinical.standard import NUMBER_RULES, PATHOLOGIST_PREFIX, RESULTS
 from hpvscope.clinical.vocabulary import known_site, reader_for, site_code
 from hpvscope.study.guess.draft import Draft, Entry
 
-_PATHOLOGICAL = {"t": "pt", "n": "pn"}
 _PATHOLOGIST = r"(?:pathologist|reader|rater|observer) ?(\w+?)(?: hpv| call| prediction)*"
 _GDC_PREFIX = r"^(?:cases|demographic|diagnoses|exposures|treatments)\."
 
@@ -48,6 +47,10 @@ def guess_variables(draft: Draft, cells: CohortCells) -> None:
         _guess_variable(draft, name, columns, insisted=corrected is not None)
         draft.chosen[name] = draft.columns.get(name, {}).get("column")
     _subsite_from_site(draft, cells)
+    # Left unmapped, a column headed like a standard variable would still be read as that variable.
+    refused = [c for c in cells.columns.values() if draft.correction(words_of(c).replace(" ", "_")) == ""]
+    if ignore := [column.header for column in refused if not _is_taken(draft, column)]:
+        draft.settings["ignore"] = ignore
     for column in candidates(cells, [_PATHOLOGIST]):
         name = PATHOLOGIST_PREFIX + re.sub(_PATHOLOGIST, r"\1", words_of(column), count=1).split()[0]
         if name not in draft.columns and _fits(name, column, {"column": column.header}):
@@ -73,7 +76,7 @@ def _guess_variable(draft: Draft, name: str, columns: list[Column], *, insisted:
                 f"'{column.header}' is not used as the grade: it holds '{cell}', which gives away HPV status."
             )
         elif _fits(name, column, entry) and (insisted or not _belongs_elsewhere(name, column)):
-            target = name if insisted else _by_prefix(name, column)
+            target = name if insisted else clinical_or_pathological(name, column)
             draft.columns.setdefault(target, entry | _results(name, column))
             return
     if columns and STANDARD[name].levels == RESULTS and columns[0].known.height <= MAX_LEVELS:
@@ -102,12 +105,6 @@ def _belongs_elsewhere(name: str, column: Column) -> bool:
     return name == "histology" and _share(column, column.known["key"].str.contains(r"[/\\].*\.\w+$")) > 0.5
 
 
-def _by_prefix(name: str, column: Column) -> str:
-    """`T` holding pT2 is the pathological category."""
-    pathological = name in _PATHOLOGICAL and _share(column, column.known["key"].str.contains("^y?p")) > 0.5
-    return _PATHOLOGICAL[name] if pathological else name
-
-
 def _results(name: str, column: Column) -> Entry:
     """The cells read as positive and as negative, spelled out so that the user can check them."""
     read = reader_for(name, set(column.known["key"])) if STANDARD[name].levels == RESULTS else None
@@ -131,7 +128,7 @@ def _subsite_from_site(draft: Draft, cells: CohortCells) -> None:
     if "site" not in draft.columns or "subsite" in draft.columns or draft.correction("subsite") is not None:
         return
     column = cells.columns[draft.columns["site"]["column"]]
-    sites = [site for site in map(known_site, column.known["key"].unique()) if site]
+    sites = [site for site in map(known_site, set(map(header_words, column.known["key"]))) if site]
     if len(set(sites)) < len(sites):
         draft.columns["subsite"] = {"column": column.header}
         draft.chosen["subsite"] = column.header
