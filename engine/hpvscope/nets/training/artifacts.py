@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 _SIZE_PX = 256
+_DRAWN_MPP = 0.5
 _INKS = np.array([(20, 20, 25), (25, 50, 150), (15, 115, 85), (30, 130, 170), (190, 35, 45), (60, 40, 110)], float)
 
 
@@ -48,8 +49,12 @@ def draw_blood(mpp: float, rng: np.random.Generator) -> np.ndarray:
 
 @cache
 def _textures(mpp: float) -> list[np.ndarray]:
+    """Drawn finely and then reduced, as a slide is: drawn at 1 µm, red cells come out swollen."""
     rng = np.random.default_rng(0)
-    return [draw(mpp, rng) for draw in (draw_glass, draw_ink, draw_ink, draw_blood, draw_blood) * 24]
+    drawn = (draw(_DRAWN_MPP, rng) for draw in (draw_glass, draw_ink, draw_ink, draw_blood, draw_blood) * 24)
+    side = round(_SIZE_PX * _DRAWN_MPP / mpp)
+    fill = ((0, _SIZE_PX - side), (0, _SIZE_PX - side), (0, 0))
+    return [np.pad(cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA), fill, "symmetric") for rgb in drawn]
 
 
 def overlay(rgb: np.ndarray, texture: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -52,10 +52,10 @@ def model_card(result: TrainingResult) -> str:
     lines = [
         f"# {result.model.name}",
         "",
-        "Trained with `hpvscope train`. For research, not diagnosis.",
+        "Trained with `hpvscope train`. For research only.",
         "",
         f"- Start: {recipe['start']}.",
-        f"- Data: {recipe['images']} images of {recipe['patients']} patients",
+        f"- Data: {recipe['images']} image(s) of {recipe['patients']} patient(s).",
         f"- Recipe: {recipe['steps']} steps, learning rate {recipe['learning_rate']}, seed {recipe['seed']}.",
         "- License: that of your images, and of the model it started from.",
         "",

@@ -16,8 +16,8 @@ from hpvscope.slides.annotations import Annotation, read_annotations, tumor_regi
 from hpvscope.slides.formats import ANNOTATION_SUFFIXES
 
 LABEL_SUFFIXES = {
-    "cells": (*ANNOTATION_SUFFIXES, ".cells.csv"),
-    "tumor": (*ANNOTATION_SUFFIXES, ".tumor.png", ".cells.csv"),
+    "cells": (*ANNOTATION_SUFFIXES, ".cells.geojson", ".cells.csv"),
+    "tumor": (*ANNOTATION_SUFFIXES, ".tumor.geojson", ".tumor.png", ".cells.csv"),
 }
 _LARGEST_NUCLEUS_UM2 = 600.0
 _LARGEST_UNFRAMED_MM2 = 1.5

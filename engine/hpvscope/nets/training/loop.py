@@ -35,10 +35,11 @@ class Schedule:
 class Trainer:
     """Muon for the inner convolutions, AdamW for the rest, and a moving average of the weights as the result."""
 
-    def __init__(self, network: nn.Module, device: str) -> None:
+    def __init__(self, network: nn.Module, device: str, *, fine_tuning: bool) -> None:
         self.device = torch.device(device)
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.network.train()
+        # Fine-tuning keeps the batch statistics: those of a few images would undo much of what was learned.
+        self.network.train(not fine_tuning)
         self.average = copy.deepcopy(self.network).eval()
         self.step = 0
         parameters = list(self.network.parameters())

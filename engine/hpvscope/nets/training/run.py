@@ -100,7 +100,7 @@ def _fit(job: TrainingJob, samples: Sequence[Sample], progress: Progress) -> dic
 
     torch.manual_seed(job.seed)
     network = start.in_torch() if start else NETWORKS[job.kind]()
-    trainer = Trainer(network, job.device)
+    trainer = Trainer(network, job.device, fine_tuning=start is not None)
     loss = (CellLoss if job.kind == "cells" else TumorLoss)(training, MPP[job.kind])
     trainer.run(loss, schedule, checkpoint, _job_key(training, schedule, start), progress)
 

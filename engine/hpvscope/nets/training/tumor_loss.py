@@ -32,7 +32,7 @@ class TumorLoss:
             mask[covered] = sheet.mask[0, 0]
         if rng.random() < 0.6:  # else the network learns which data set an image is from, by its color
             rgb = match_color(rgb, self._colors[own], self._colors[other])
-        if rng.random() < 0.1:
+        if rng.random() < 0.14:
             rgb, covered = add_artifact(rgb, self._mpp, rng)
             mask[covered] = NOT_TUMOR
         return random_look(rgb, 1.0, rng), mask
