@@ -13,7 +13,7 @@ from hpvscope_dashboard.figures.figure import Figure, Spec, axis, label, layout,
 _STEPS_MONTHS = (1, 3, 6, 12, 24, 36, 60, 120)
 ROUND_MONTHS = tuple(sorted({float(step * n) for step in _STEPS_MONTHS for n in range(11)}))  # any axis's ticks
 _ROW_PX, _AXIS_PX, _HEADING_PX, _ROW_GAP_PX = 19, 64, 24, 22
-_COLUMN_GAP = 0.05
+_COLUMN_GAP, _TICK = 0.05, 0.013
 _LONGEST_NAME = 26
 _VEIL = "rgba(255,255,255,0.7)"
 
@@ -159,7 +159,8 @@ def _curves(panel: Panel, groups: Mapping[str, str], value: str, bands: bool, ax
                 {**quiet, **_points(other, value), "mode": "lines", "line": {**line, "width": 1.3, "dash": "dot"}}
             )
         if (censored := marks.get((group,))) is not None:
-            over.append({**quiet, **_ticks(censored, value), "mode": "lines", "line": {"color": color, "width": 1}})
+            thin = {"color": color, "width": 1, "shape": "hv", "simplify": False}
+            over.append({**quiet, **_ticks(curve, censored, value), "mode": "lines", "line": thin})
     return under + over
 
 
@@ -167,13 +168,15 @@ def _points(table: pl.DataFrame, value: str) -> Spec:
     return {"x": values(table.get_column("months")), "y": values(table.get_column(value))}
 
 
-def _ticks(censored: pl.DataFrame, value: str) -> Spec:
-    """Censoring marks as one broken line: a marker each would be hundreds of elements for the browser to lay out."""
-    points = _points(censored, value)
-    return {
-        "x": [end for x in points["x"] for end in (x, x, None)],
-        "y": [end for y in points["y"] for end in (y - 0.013, y + 0.013, None)],
-    }
+def _ticks(curve: pl.DataFrame, censored: pl.DataFrame, value: str) -> Spec:
+    """Censoring marks as spikes on one line that retraces the curve: markers would each be an element to lay out."""
+    steps, marks = (list(zip(*_points(table, value).values(), strict=True)) for table in (curve, censored))
+    path = []
+    for x, is_mark, y in sorted(
+        [(x, False, y) for x, y in steps] + [(x, True, y) for x, y in marks], key=lambda p: p[:2]
+    ):
+        path += [(x, round(y + offset, 4)) for offset in (0, -_TICK, _TICK, 0)] if is_mark else [(x, y)]
+    return {"x": [x for x, _ in path], "y": [y for _, y in path]}
 
 
 def _band(curve: pl.DataFrame, value: str) -> Spec:

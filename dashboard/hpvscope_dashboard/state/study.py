@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from hpvscope.analysis.patients import panels
-
 from hpvscope.store.selection import Selection
 from hpvscope.store.study import Study, results_stamp
 from hpvscope.study.folder import StudyFolder
@@ -21,7 +20,7 @@ class Scope:
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
-        self.compute = lru_cache(maxsize=64)(self._compute)
+        self.compute = lru_cache(maxsize=32)(self._compute)
         self.panels = lru_cache(maxsize=2)(self._panels)
 
     def _panels(self, by: str) -> dict[str, "Scope"]:

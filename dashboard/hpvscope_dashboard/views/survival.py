@@ -109,7 +109,7 @@ def _patients(ctx: Context) -> None:
         comparison = comparison_control(ctx, optional=False)
         if comparison.grouping is None:
             return
-        result = ctx.analyze(group_patients, comparison.grouping, ctx.endpoint)
+        result = group_patients(ctx.selection, comparison.grouping, ctx.endpoint, basis=ctx.basis)  # too large to cache
         present = set(result.table.get_column("group").unique())
         groups = {group: group for group in comparison.colors(ctx, sorted(present)) if group in present}
         group = controls.choice("Group", "group", groups, width=220) if groups else ""

@@ -72,7 +72,7 @@ def _tiles(ctx: Context, feature: dict[str, Any]) -> None:
                 with st.container(width=_TILE_PX, gap=None), messages.explained():
                     _tile(ctx, tile)
     messages.note(
-        "One tile a patient, from the whole study. Cyan marks the lymphocytes that were detected. Click a name to open its slide."
+        "From the whole study. Cyan dots are lymphocytes, and lines outline clusters. Click a name for its slide."
     )
 
 
