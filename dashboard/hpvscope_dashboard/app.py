@@ -60,7 +60,7 @@ def main() -> None:
                 ctx = selection_sidebar(opened, page.path)
                 selection_cautions(opened)
     with line:
-        masthead(opened.study if opened else None, page.path, len(ctx.selection) if ctx else None)
+        masthead(opened, page.path, len(ctx.selection) if ctx else None)
     entry.run()
 
 

@@ -2,13 +2,10 @@
 
 import html
 import re
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from hpvscope.store.study import Study
+from hpvscope.exports.stamps import RESEARCH_ONLY, SIMULATED, stamps
 
-RESEARCH_ONLY = "For research only. Not for diagnosis or treatment decisions."
-SIMULATED = "Simulated data: these are not real patients, and the results are no evidence of accuracy."
+__all__ = ["RESEARCH_ONLY", "SIMULATED", "markdown", "plotly", "stamps"]
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit finds emoji codes, links and arrows after backslashes are resolved, so an invisible joiner parts them.
@@ -24,8 +21,3 @@ def markdown(text: object) -> str:
 def plotly(text: object) -> str:
     """`text` as Plotly shows it literally, in labels and in hover templates."""
     return html.escape(str(text), quote=False).replace("%{", "&#37;{")
-
-
-def stamps(study: "Study") -> tuple[str, ...]:
-    """The lines that an export of this study must carry."""
-    return (SIMULATED, RESEARCH_ONLY) if study.simulated else (RESEARCH_ONLY,)

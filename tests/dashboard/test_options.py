@@ -21,7 +21,7 @@ VARIABLES = Catalog(
 @given(st.lists(st.text("a&=#+%|, é", min_size=1).filter(str.strip), min_size=1, max_size=3))
 def test_the_link_gives_the_options_back(levels):
     options = {"where": (str(Condition("site", "=", ("x", *levels))), "age>=55"), "cut": ("=1.5",), "adjust": ("",)}
-    restored = parse_qs(link_query(options, VARIABLES), keep_blank_values=True)
+    restored = parse_qs(link_query(options, VARIABLES, {"name"}), keep_blank_values=True)
     assert restored == {name: list(values) for name, values in options.items()}
 
 
@@ -32,8 +32,8 @@ def test_the_link_names_no_patient_and_says_that_it_left_them_out():
         {"where": ("MRN=42",)},
         {"where": ("patient_id=42",)},
     ):
-        assert link_query(private, VARIABLES) == "withheld=patients"
-    assert link_query({"where": ("name=*",), "ids": ("",)}, VARIABLES) == "where=name%3D%2A"
+        assert link_query(private, VARIABLES, {"name"}) == "withheld=patients"
+    assert link_query({"where": ("name=*",), "ids": ("",)}, VARIABLES, {"name"}) == "where=name%3D%2A"
 
 
 def test_ids_are_split_as_people_paste_them():

@@ -73,6 +73,12 @@ def test_a_link_without_its_ids_says_so(awkward, monkeypatch):
     assert masthead(test)["parts"]["count"] == "90 of 90 patients selected"
 
 
+def test_names_stay_out_of_the_link_even_where_they_are_few(tmp_path, monkeypatch):
+    test = open_page(table_study(tmp_path, patients=12), monkeypatch, "cohort", where="surname=Name3")
+    assert masthead(test)["parts"]["count"].startswith("1 of 12")
+    assert masthead(test)["query"] == "withheld=patients"
+
+
 def test_a_preset_that_the_study_cannot_meet_says_what_it_needs(awkward, monkeypatch):
     test = open_page(awkward, monkeypatch, "cohort")
     test = rerun(test.selectbox(key="control_preset").select("Meets the NRG-HN002 criteria"))

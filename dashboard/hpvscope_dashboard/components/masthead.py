@@ -4,9 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from hpvscope.store.study import Study
-from hpvscope_dashboard import text
+from hpvscope.exports.stamps import RESEARCH_ONLY, SIMULATED
 from hpvscope_dashboard.state import options
+from hpvscope_dashboard.state.study import OpenStudy
 
 _HERE = Path(__file__).parent
 _mount = st.components.v2.component(
@@ -17,15 +17,13 @@ _mount = st.components.v2.component(
 )
 
 
-def masthead(study: Study | None, page: str, selected: int | None = None) -> None:
-    parts = {
-        "study": study.name if study else "hpvscope",
-        "count": f"{selected:,} of {study.patients.height:,} patients selected"
-        if study and selected is not None
-        else "",
-        "research": text.RESEARCH_ONLY,
-        "simulated": text.SIMULATED if study and study.simulated else "",
-    }
-    query = options.link_query(options.everything(), study.variables) if study else None
+def masthead(opened: OpenStudy | None, page: str, selected: int | None = None) -> None:
+    parts, query = {"study": "hpvscope", "count": "", "research": RESEARCH_ONLY, "simulated": ""}, None
+    if opened:
+        study = opened.study
+        parts |= {"study": study.name, "simulated": SIMULATED * study.simulated}
+        if selected is not None:
+            parts["count"] = f"{selected:,} of {study.patients.height:,} patients selected"
+        query = options.link_query(options.everything(), study.variables, opened.choices.identifying)
     # Streamlit clears the address on a change of page. `page` makes the component run again then, and restore it.
     _mount(key="masthead", data={"parts": parts, "query": query, "page": page})

@@ -1,10 +1,12 @@
 """A figure with its numbers and notes. Traces and layouts are plain Plotly dicts, which need no validation."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hpvscope_dashboard import text
@@ -14,6 +16,7 @@ Spec = dict[str, Any]
 
 FONT = "Arial, Helvetica, sans-serif"
 EXPORT_WIDTH_PX = 1000
+_DIGITS = 6
 _NOTE_CHARACTERS, _NOTE_LINE_PX = 165, 15
 _TITLE_CHARACTERS, _TITLE_LINE_PX = 100, 22
 
@@ -131,7 +134,10 @@ def values(column: pl.Series) -> list[Any]:
     """JSON has no NaN or infinity, and a screen needs few digits."""
     if not column.dtype.is_float():
         return column.to_list()
-    return [None if value is None or value - value != 0 else value for value in column.round_sig_figs(5).to_list()]
+    numbers = column.to_numpy()
+    finite = np.isfinite(numbers)
+    largest = np.abs(numbers[finite]).max(initial=0) or 1
+    return list(np.where(finite, numbers.round(_DIGITS - math.ceil(math.log10(largest))), np.array(None)))
 
 
 def shortened(name: object, longest: int) -> str:

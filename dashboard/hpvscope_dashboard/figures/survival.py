@@ -180,14 +180,14 @@ def _ticks(curve: pl.DataFrame, censored: pl.DataFrame, value: str) -> Spec:
 
 
 def _band(curve: pl.DataFrame, value: str) -> Spec:
-    months = [x for x in values(curve.get_column("months")) for _ in range(2)][1:]
-    high, low = (
-        [y for y in values(curve.get_column(end).fill_nan(None).fill_null(curve.get_column(value))) for _ in range(2)][
-            :-1
-        ]
-        for end in ("high", "low")
+    """Where there is no interval, as once a curve reaches zero, the band closes on the curve."""
+    months, middle, high, low = (values(curve.get_column(name)) for name in ("months", value, "high", "low"))
+    x = [each for each in months for _ in range(2)][1:]
+    upper, lower = (
+        [own if end is None else end for end, own in zip(ends, middle, strict=True) for _ in range(2)][:-1]
+        for ends in (high, low)
     )
-    return {"x": months + months[::-1], "y": high + low[::-1], "mode": "none", "fill": "toself"}
+    return {"x": x + x[::-1], "y": upper + lower[::-1], "mode": "none", "fill": "toself"}
 
 
 def _risk_numbers(risk_table: pl.DataFrame, groups: list[str]) -> Spec:

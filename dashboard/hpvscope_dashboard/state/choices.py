@@ -38,10 +38,20 @@ class Choices:
         return {v.name: v.label if uses[v.label] == 1 else f"{v.label} [{v.name}]" for v in held}
 
     @cached_property
+    def identifying(self) -> frozenset[str]:
+        """Free text, and a user's own categories with about one value a patient, as names are in a small study."""
+        patients = self._study.patients
+        return frozenset(
+            v.name
+            for v in self._study.variables.values()
+            if v.kind == "text" or (v.source == "unmapped" and 2 * len(v.levels) > patients.get_column(v.name).count())
+        )
+
+    @cached_property
     def predictors(self) -> dict[str, str]:
-        """What can be charted or put in a model: no free text, and no part of an endpoint."""
+        """What can be charted or put in a model: nothing that names a patient, and no part of an endpoint."""
         outcomes = {f"{name}_{part}" for name in self.endpoints for part in ("months", "event", "first_event")}
-        return self._those(lambda v: v.kind != "text" and v.name not in outcomes, self.variables)
+        return self._those(lambda v: v.name not in self.identifying | outcomes, self.variables)
 
     @cached_property
     def markers(self) -> dict[str, str]:

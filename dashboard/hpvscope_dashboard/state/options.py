@@ -1,6 +1,6 @@
 """Everything that the user has chosen, as names and lists of text. The link and a saved view are copies of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -70,18 +70,18 @@ def parsed(test: str) -> Condition | None:
         return None
 
 
-def link_query(options: Options, variables: Catalog) -> str:
+def link_query(options: Options, variables: Catalog, identifying: Container[str]) -> str:
     """The options as a query string, less whatever could name a patient."""
     where = [test for test in options.get(WHERE, ()) if test]
-    public = [test for test in where if not _names_patients(test, variables)]
+    public = [test for test in where if not _names_patients(test, variables, identifying)]
     shared = {**options, WHERE: tuple(public), IDS: ()}
     if any(options.get(IDS, ())) or public != where:
         shared[WITHHELD] = ("patients",)
     return urlencode(shared, doseq=True, safe=",")
 
 
-def _names_patients(test: str, variables: Catalog) -> bool:
-    """Free text may be a name or a slide's label, and an exact number a record number."""
+def _names_patients(test: str, variables: Catalog, identifying: Container[str]) -> bool:
+    """An exact number may be a record number. A test that cannot be read is kept back too."""
     condition = parsed(test)
     if condition is None:
         return True
@@ -91,4 +91,4 @@ def _names_patients(test: str, variables: Catalog) -> bool:
         variable = variables.find(condition.name)
     except InputError:
         return True
-    return variable.kind == "text" or (variable.kind == "number" and condition.operator in ("=", "!="))
+    return variable.name in identifying or (variable.kind == "number" and condition.operator in ("=", "!="))
