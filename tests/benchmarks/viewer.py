@@ -37,7 +37,7 @@ def _measure(folder):
     seconds = {}
     with running_server(folder, folder / "log.txt") as server, sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page(viewport={"width": 1920, "height": 1080})
-        server.open(page, "methods")
+        server.open(page, "slides?slides_tab=quality")
 
         def timed(work, act):
             start = time.perf_counter()
@@ -48,7 +48,7 @@ def _measure(folder):
         def pan(work):
             seconds[work] = statistics.mean(page.locator(".slide-viewer").evaluate(PAN))
 
-        timed("first view", page.get_by_role("link", name="Slides").click)
+        timed("first view", page.get_by_text("One slide").click)
         pan("a frame of panning the heatmap")
         timed("TIL density", page.get_by_role("button", name="TIL density").click)
         page.get_by_label("Cells", exact=True).check()

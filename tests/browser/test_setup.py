@@ -24,7 +24,7 @@ def hospital_table():
 def pick(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
-    page.keyboard.press("Escape")
+    page.mouse.click(5, 300)  # closes a list that takes several
     settle(page)
 
 
@@ -50,9 +50,9 @@ def test_upload_answer_correct_and_run(serve, page, tmp_path):
     expect(page.get_by_role("row").filter(has_text="Jahre **x**")).to_contain_text("Age")
     page.get_by_role("button", name="Save and run").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
-    expect(page.get_by_text("40 of 40 patients selected").or_(page.get_by_text("up to date")).first).to_be_visible(
-        timeout=120_000
-    )
+    expect(page.get_by_text("The results are up to date")).to_be_visible(timeout=120_000)
+    page.get_by_role("button", name="Open the results").click()
+    expect(page.get_by_text("40 of 40 patients selected")).to_be_visible()
 
     (cohort,) = load_config(folder / "study.toml").cohort
     assert [table.file for table in cohort.tables] == ["tables/patients.csv"]

@@ -160,3 +160,16 @@ def test_demo_patches_gradcam_and_two_slides(serve, page, demo_study):
     expect(page.locator(".slide-viewer")).to_have_count(2)
     at_rest(page)
     assert len(set(page.locator(".slide-viewer").evaluate_all("(all) => all.map((r) => r.viewer.slide.url)"))) == 2
+
+
+def test_an_example_tile_opens_at_its_place(serve, page, demo_study):
+    serve(demo_study).open(page, "tils?tils_tab=tiles")
+    page.locator("[class*=st-key-tile_high_0] button:visible").click()
+    at_rest(page)
+    shown = page.locator(".slide-viewer").evaluate("({ viewer }) => viewer.slide.url.split('/').pop()")
+    view = view_of(page)
+    center = [(view[extent] / 2 - view[axis]) / view["scale"] for axis, extent in (("x", "width"), ("y", "height"))]
+    tiles = open_study(demo_study).table("til_examples", slide_id=shown, end="high", rank=0)
+    centers = tiles.select(pl.col("x_px", "y_px") + pl.col("size_px") / 2).to_numpy()
+    assert abs(centers - center).max(axis=1).min() < 2
+    expect(page.get_by_role("button", name="TIL density")).to_have_attribute("aria-pressed", "true")

@@ -14,9 +14,10 @@ from starlette.testclient import TestClient
 
 from hpvscope import open_study
 from hpvscope.errors import InputError
+from hpvscope.exports.qupath import slide_geojson
 from hpvscope.slides.reader import open_slide
 from hpvscope_dashboard.server.routes import routes
-from hpvscope_dashboard.viewer import cells, layers, pictures, qupath
+from hpvscope_dashboard.viewer import cells, layers, pictures
 from hpvscope_dashboard.viewer.opened import OpenedSlide, opened_slide
 from tests.dashboard.slide_studies import INK, LANDMARK, SIZE, SLIDE_ID, TISSUE, landmark_study
 
@@ -96,10 +97,10 @@ def test_blocks_hold_each_cell_and_cluster_once(slide):
     assert shapely.Polygon(np.reshape(outline, (-1, 2))).bounds == (2576, 1552, 3056, 2032)
 
 
-def test_qupath_files_are_in_slide_pixels(slide):
-    (outline,) = json.loads(qupath.outlines_geojson(slide))["features"]
+def test_qupath_files_are_in_slide_pixels(study):
+    (outline,) = json.loads(slide_geojson(study, SLIDE_ID))["features"]
     assert shapely.geometry.shape(outline["geometry"]).bounds == pytest.approx(LANDMARK, abs=4)
-    assert len(json.loads(qupath.cells_geojson(slide))["features"]) == 256
+    assert len(json.loads(slide_geojson(study, SLIDE_ID, cells=True))["features"]) == 256
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Adding a cohort: upload its tables, name its slide folder, and check how the columns were understood."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import streamlit as st
@@ -37,18 +37,19 @@ def new_cohort(folder: StudyFolder, *, first: bool) -> None:
         return
     st.subheader("3. Check what was found", anchor=False)
     answers: Answers = st.session_state.setdefault(ANSWERS, {})
-    with messages.explained():
+    guess = None
+    with st.container(), messages.explained():
         slides = setup_edits.slide_folder(folder, typed) if typed.strip() else None
-        try:
-            with st.spinner("Reading…"):
-                guess = _guess(folder.root, tables, slides, tuple(answers.items()), _changed_at(slides))
-        finally:
-            if answers:
-                st.button("Undo my answers and corrections", on_click=answers.clear, type="tertiary")
+        with st.spinner("Reading…"):
+            guess = _guess(folder.root, tables, slides, tuple(answers.items()), _changed_at(slides))
         _check(guess, answers, has_slides=slides is not None)
-        for path in tables:
-            _first_rows(path)
-        _finish(folder, guess, first)
+    for path in tables:
+        _first_rows(path)
+    if answers:
+        st.button("Undo my answers and corrections", on_click=answers.clear, icon=":material/undo:", type="tertiary")
+    if guess:
+        with messages.explained():
+            _finish(folder, guess, first)
 
 
 def _uploaded_tables(folder: StudyFolder) -> tuple[Path, ...]:
@@ -125,7 +126,7 @@ def _ask(question: Question, answers: Answers) -> None:
 
     key, given = f"setup_answer_{question.key}", answers.get(question.key)
     st.session_state[key] = list(given or ()) if question.multiple else given
-    widget = st.multiselect if question.multiple else st.selectbox
+    widget = partial(st.multiselect, select_all=False) if question.multiple else partial(st.selectbox, index=None)
     shown = {option: option or "(empty cell)" for option in question.options}
     widget(text.markdown(question.text), question.options, format_func=shown.__getitem__, key=key, on_change=store)
 
@@ -140,7 +141,7 @@ def _corrections(guess: Guess, answers: Answers) -> None:
 
     first = ("column:patient_id", "column:os_event", "column:os_time", "column:os_start", "column:hpv", "column:p16")
     ordered = dict.fromkeys(key for key in first if key in guess.correctable) | guess.correctable
-    with st.container(horizontal=True, height=340, border=False):
+    with st.container(horizontal=True, height=365, border=False):
         for answer_key in ordered:
             label, header = guess.correctable[answer_key]
             key = f"setup_{answer_key}"

@@ -67,7 +67,7 @@ def _outcome(folder: StudyFolder, progress: RunProgress | None) -> None:
     elif not folder.results.is_file():
         messages.empty_state("Ready to run", "The run reads your tables and slides and works out the markers.")
     elif stale:
-        messages.caution(f"The results are out of date: {formats.sentence('; '.join(stale))} Run again to update them.")
+        messages.caution(f"The results are out of date. {formats.sentence('; '.join(stale))} Run again to update them.")
     else:
         st.success("The results are up to date.", icon=":material/check:")
 

@@ -1,18 +1,19 @@
 """Slides: the tissue behind a patient's scores, two slides side by side, and the quality of all."""
 
+from functools import partial
 from pathlib import PurePath
 
 import polars as pl
 import streamlit as st
 
 from hpvscope.errors import InputError
+from hpvscope.exports.qupath import slide_geojson
 from hpvscope.store.study import Study
 from hpvscope.variables import KEYS
 from hpvscope_dashboard import text
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.state import navigation, options
 from hpvscope_dashboard.state.context import Context
-from hpvscope_dashboard.viewer import qupath
 from hpvscope_dashboard.viewer.component import Place, slide_viewer
 from hpvscope_dashboard.viewer.opened import opened_slide
 from hpvscope_dashboard.views import slides_facts
@@ -109,7 +110,7 @@ def _slide(study: Study, slide_id: str, name: str, *, patches: bool) -> None:
             study,
             slide_id,
             key=f"viewer_{name}",
-            height=f"max(420px, calc(100vh - {235 if patches else 290}px))",
+            height=f"max(420px, calc(100vh - {235 if patches else 300}px))",
             layer=st.session_state.get(LAYER) or ("hpv" if slides_facts.has_hpv_model(study) else "til"),
             place=st.session_state.get(PLACE, {}).get(slide_id),
             patches=patches,
@@ -124,13 +125,9 @@ def _downloads(study: Study, slide_id: str) -> None:
         return
     stem = PurePath(slide.stored.name).stem
     with st.popover("For QuPath", icon=":material/download:", disabled=not slide.mask_px):
-        for label, make, suffix in (
-            ("Tumor outlines", qupath.outlines_geojson, "geojson"),
-            ("Cells", qupath.cells_geojson, "cells.geojson"),
-        ):
-            st.download_button(
-                label, lambda make=make: make(slide), f"{stem}.{suffix}", "application/geo+json", on_click="ignore"
-            )
+        for label, cells, suffix in (("Tumor outlines", False, "geojson"), ("Cells", True, "cells.geojson")):
+            make = partial(slide_geojson, study, slide_id, cells=cells)
+            st.download_button(label, make, f"{stem}.{suffix}", "application/geo+json", on_click="ignore")
         messages.note(
             "Open the slide in QuPath and drag a file onto it. To use corrected outlines, export them as GeoJSON, "
             f"save them as {stem}.geojson in the study's folder “{study.folder.outlines.name}”, and run again."

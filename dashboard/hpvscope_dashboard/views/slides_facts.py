@@ -29,7 +29,7 @@ def headline(study: Study, slide_id: str) -> None:
         parts.append(f":orange-badge[This slide: {text.markdown(slide['status'])}; see below]")
     elif _flags(study, patient):
         parts.append(":orange-badge[Flagged; see below]")
-    st.markdown(" &emsp; ".join(parts))
+    st.markdown("&emsp; ".join(parts))
 
 
 def details(study: Study, slide_id: str) -> None:
@@ -80,10 +80,9 @@ def _why_no_score(study: Study, slide: Row, patient: Row) -> str:
 def _flags(study: Study, patient: Row) -> list[str]:
     """Each flag once, with the markers that it concerns."""
     markers: dict[str, list[str]] = {}
-    for column, flag in patient.items():
-        marker = column.removesuffix("_flag")
-        if flag and marker != column and f"{marker}_basis" in patient:
-            markers.setdefault(flag, []).append(study.variables[marker].label)
+    for variable in study.variables.values():
+        if variable.source == "marker" and (flag := patient.get(f"{variable.name}_flag")):
+            markers.setdefault(flag, []).append(variable.label)
     return [f"{formats.sentence(flag)} Concerns: {', '.join(labels)}." for flag, labels in markers.items()]
 
 
