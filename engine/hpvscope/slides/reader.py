@@ -1,5 +1,6 @@
 """Opening a slide and reading any region of it at any scale."""
 
+import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,9 @@ ICC_POLICY = "not applied"
 PLAUSIBLE_MPP = (0.05, 40.0)
 _MAX_PIXEL_ASPECT = 1.02
 _MAX_DECODED_PX = 25_000_000
+
+# tifffile logs what is wrong with a damaged file; the refusal says it in plain words.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Slide:
