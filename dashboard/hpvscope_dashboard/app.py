@@ -47,20 +47,19 @@ def main() -> None:
         opened = current()
     listed = {page.title: page for page in (PAGES if opened else (SETUP,))}
     entries = {
-        page.path: st.Page(lambda page=page: _show(page, ctx), title=page.title, url_path=page.path)
-        for page in listed.values()
+        page.path: st.Page(lambda: _show(shown, ctx), title=page.title, url_path=page.path) for page in listed.values()
     }
     navigation.remember_pages(entries)
     entry = st.navigation(list(entries.values()), position="top" if opened else "hidden")
-    page = listed[entry.title]
+    shown = listed[entry.title]
     with top:
         line = st.container()
-        if opened and page is not SETUP:
+        if opened and shown is not SETUP:
             with messages.explained():
-                ctx = selection_sidebar(opened, page.path)
+                ctx = selection_sidebar(opened, shown.path)
                 selection_cautions(opened)
     with line:
-        masthead(opened, page.path, len(ctx.selection) if ctx else None)
+        masthead(opened, shown.path, len(ctx.selection) if ctx else None)
     entry.run()
 
 

@@ -19,7 +19,7 @@ def table_study(folder, *, outcomes=True, patients=90):
     positive = random.random(patients) < 0.5
     table = {
         "id": [f"P{index:03}" for index in range(patients)],
-        "surname": [f"Name{index}" for index in range(patients)],
+        "block": [f"B-{index}" for index in range(patients)],
         "age": random.integers(40, 80, patients),
         "hpv": np.where(positive, "positive", "negative"),
         "arm": random.choice([MARKUP, "=SUM(A1)"], patients),

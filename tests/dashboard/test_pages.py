@@ -25,7 +25,7 @@ def no_outcomes(tmp_path_factory):
 
 
 def shows_something(test):
-    return panels(test) or test.info or test.code or test.get("imgs")
+    return panels(test) or test.info or test.code or test.image
 
 
 @pytest.mark.parametrize(("page", "tab"), TABS)
@@ -73,8 +73,8 @@ def test_a_link_without_its_ids_says_so(awkward, monkeypatch):
     assert masthead(test)["parts"]["count"] == "90 of 90 patients selected"
 
 
-def test_names_stay_out_of_the_link_even_where_they_are_few(tmp_path, monkeypatch):
-    test = open_page(table_study(tmp_path, patients=12), monkeypatch, "cohort", where="surname=Name3")
+def test_labels_of_single_patients_stay_out_of_the_link(tmp_path, monkeypatch):
+    test = open_page(table_study(tmp_path, patients=12), monkeypatch, "cohort", where="block=B-3")
     assert masthead(test)["parts"]["count"].startswith("1 of 12")
     assert masthead(test)["query"] == "withheld=patients"
 

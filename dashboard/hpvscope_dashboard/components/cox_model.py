@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
-from hpvscope.analysis.grouping import Grouping
 
+from hpvscope.analysis.grouping import Grouping
 from hpvscope.store.selection import Selection
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.comparison import comparison_control
@@ -56,6 +56,6 @@ def _recorded(selection: Selection, by: str, wishes: tuple[tuple[str, ...], ...]
 
     def usable(name: str) -> bool:
         recorded = frame.get_column(name).filter(compared).drop_nulls() if name in frame.columns else pl.Series()
-        return len(recorded) >= _MOSTLY_RECORDED * compared.sum() and recorded.n_unique() > 1
+        return len(recorded) >= _MOSTLY_RECORDED * frame.get_column(by).count() and recorded.n_unique() > 1
 
     return tuple(name for alternatives in wishes for name in islice(filter(usable, alternatives), 1))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -70,7 +71,7 @@ def _histogram(chart: Chart) -> tuple[Spec, Spec, Spec]:
         "marker": {"color": _BAR},
         "hovertemplate": "%{hovertext}: %{y:,} patients<extra></extra>",
     }
-    small = {"tickfont": {"size": 11}}
+    small: Spec = {"tickfont": {"size": 11}}
     return trace, axis(**small), axis(grid=True, showline=False, ticks="", nticks=4, **small)
 
 
@@ -104,7 +105,7 @@ def _level_bars(chart: Chart) -> tuple[Spec, Spec, Spec]:
 
 
 def bar_figure(
-    title: str, table: pl.DataFrame, *, name: str, value: str, value_axis: str, texts: Sequence[str], **scale: object
+    title: str, table: pl.DataFrame, *, name: str, value: str, value_axis: str, texts: Sequence[str], **scale: Any
 ) -> Figure:
     """One horizontal bar a row, with `texts` at their ends."""
     names, lengths = table.get_column(name).to_list(), values(table.get_column(value))
@@ -122,7 +123,7 @@ def bar_figure(
     ends = [0, *filter(None, lengths)]
     room = 0.15 * (max(ends) - min(ends)) or 1
     span = [min(ends) - room * (min(ends) < 0), max(ends) + room]
-    x_axis = axis(value_axis, grid=True, zeroline=True, **{"range": span, **scale})  # type: ignore[arg-type]
+    x_axis = axis(value_axis, grid=True, zeroline=True, **{"range": span, **scale})
     y_axis = named_axis(names, downward=True, longest=48)
     page = layout(24 * len(names) + 64, left=width_px(names, 48), right=110, xaxis=x_axis, yaxis=y_axis)
     return Figure(title, [bars], page, table)
@@ -208,7 +209,7 @@ def rates_figure(title: str, rates: pl.DataFrame, benchmarks: Mapping[str, float
         labels.append(label(text.plotly(row["shown"]), x=1, xanchor="left", xshift=10, y=y, yref="y"))
     names = [row["group"] for row in rows]
     x_axis = axis("Alive and free of the event (95% CI)", range=[max(lowest - 0.04, 0), 1.005], tickformat=".0%")
-    axes = {"xaxis": x_axis, "yaxis": named_axis(names, downward=True)}
+    axes: Spec = {"xaxis": x_axis, "yaxis": named_axis(names, downward=True)}
     page = layout(40 * len(rows) + 100, left=width_px(names), right=250, top=44, annotations=labels, **axes)
     marks = pl.DataFrame({"group": list(benchmarks), "survival": list(benchmarks.values())})
     return Figure(

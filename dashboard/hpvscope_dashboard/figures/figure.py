@@ -43,7 +43,7 @@ class Figure:
         footer = _wrapped(" ".join(self.notes), _NOTE_CHARACTERS) + [f"<b>{text.plotly(line)}</b>" for line in lines]
         above, below = _TITLE_LINE_PX * len(title) + 16, _NOTE_LINE_PX * len(footer) + 20
         margin = self.layout["margin"]
-        corner = {"x": 0, "xshift": 12 - margin["l"], "xanchor": "left", "align": "left"}
+        corner: Spec = {"x": 0, "xshift": 12 - margin["l"], "xanchor": "left", "align": "left"}
         heading = label("<br>".join(title), y=1, yshift=margin["t"] + 4, yanchor="bottom", size=17, **corner)
         foot = label("<br>".join(footer), y=0, yshift=-margin["b"] - 6, yanchor="top", size=11, color=MUTED, **corner)
         layout = {

@@ -30,6 +30,6 @@ def flow_diagram(title: str, steps: pl.DataFrame) -> Figure:
         boxes.append({"type": "rect", **corners, "line": {"color": BLUE, "width": 1}, "fillcolor": fill})
         labels.append(label("<br>".join(lines), x=0.5, xanchor="center", y=y + height / 2, yref="y"))
         y += height
-    axes = {"xaxis": axis(visible=False, range=[0, 1]), "yaxis": axis(visible=False, range=[y + 2, 0])}
+    axes: Spec = {"xaxis": axis(visible=False, range=[0, 1]), "yaxis": axis(visible=False, range=[y + 2, 0])}
     page = layout(round(y) + 14, left=2, right=2, top=6, bottom=6, shapes=boxes, annotations=labels, **axes)
     return Figure(title, [], page, steps)

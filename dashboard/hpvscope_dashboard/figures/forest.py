@@ -44,7 +44,7 @@ def forest_plot(title: str, table: pl.DataFrame) -> Figure:
         *_marks([row for row in estimates if not row.get("main", True)], MUTED, low, high),
         *(_text_column([line[index] for line in lines], *place) for index, place in enumerate(_TEXT_COLUMNS)),
     ]
-    scale = {"type": "log", "range": [math.log10(low), math.log10(high)], "tickvals": ticks}
+    scale: Spec = {"type": "log", "range": [math.log10(low), math.log10(high)], "tickvals": ticks}
     page = layout(
         _ROW_PX * len(lines) + 52,
         left=4,

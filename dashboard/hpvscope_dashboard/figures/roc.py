@@ -87,7 +87,7 @@ def _entry(line: Line) -> Spec:
 
 
 def _square(x_title: str, y_title: str, entries: int) -> Spec:
-    scale = {"range": [-0.01, 1.01], "dtick": 0.2, "tickformat": ".0%", "constrain": "domain", "grid": True}
+    scale: Spec = {"range": [-0.01, 1.01], "dtick": 0.2, "tickformat": ".0%", "constrain": "domain", "grid": True}
     legend_px = 20 * entries + 12
     return layout(
         _SIDE_PX + 48 + legend_px,

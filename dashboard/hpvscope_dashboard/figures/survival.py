@@ -205,18 +205,20 @@ def _risk_numbers(risk_table: pl.DataFrame, groups: list[str]) -> Spec:
 
 
 def _labels(panel: Panel, x: str, y: str, table_y: str, *, rising: bool, first: bool) -> list[Spec]:
-    inside = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "xanchor": "left", "align": "left"}
+    inside: Spec = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "xanchor": "left", "align": "left"}
     labels = []
     if panel.heading:
         heading = f"<b>{text.plotly(shortened(panel.heading, 40))}</b>"
         labels.append(label(heading, y=1, yanchor="bottom", yshift=2, **inside))
     if panel.remarks:
-        corner = {"y": 1, "yanchor": "top", "yshift": -6} if rising else {"y": 0, "yanchor": "bottom", "yshift": 6}
+        corner: Spec = (
+            {"y": 1, "yanchor": "top", "yshift": -6} if rising else {"y": 0, "yanchor": "bottom", "yshift": 6}
+        )
         labels.append(
             label("<br>".join(map(text.plotly, panel.remarks)), size=12, xshift=8, bgcolor=_VEIL, **corner, **inside)
         )
     if first:
-        above = {**inside, "yref": f"{table_y} domain", "y": 1, "yanchor": "bottom", "xanchor": "right"}
+        above: Spec = {**inside, "yref": f"{table_y} domain", "y": 1, "yanchor": "bottom", "xanchor": "right"}
         labels.append(label("Number at risk", size=12, color=MUTED, **above))
     return labels
 

@@ -12,7 +12,7 @@ from hpvscope_dashboard.figures.figure import Figure, Spec, axis, error_bars, gu
 
 def sweep_figure(title: str, table: pl.DataFrame, marker: str, marks: Mapping[str, float]) -> Figure:
     """`table`: cut, hr, low, high. `marks` names cut-offs to draw. A click gives the cut-off under it."""
-    drawn = table.filter(pl.all_horizontal(pl.col("hr", "low", "high").is_between(1e-4, 1e4)))
+    drawn = table.filter(pl.all_horizontal(pl.col("hr", "low", "high").is_between(1e-3, 1e3)))
     cuts, lows, highs = (values(drawn.get_column(name)) for name in ("cut", "low", "high"))
     bottom, top = min([*lows, 0.8]) / 1.1, max([*highs, 1.25]) * 1.1
     band = {"x": cuts + cuts[::-1], "y": highs + lows[::-1], "fill": "toself", "fillcolor": translucent(BLUE, 0.15)}
@@ -35,7 +35,7 @@ def sweep_figure(title: str, table: pl.DataFrame, marker: str, marks: Mapping[st
         for index, (name, cut) in enumerate(marks.items())
     ]
     ticks = ratio_ticks(bottom, top)
-    scale = {"type": "log", "range": [math.log10(bottom), math.log10(top)], "tickvals": ticks}
+    scale: Spec = {"type": "log", "range": [math.log10(bottom), math.log10(top)], "tickvals": ticks}
     page = layout(
         400,
         xaxis=axis(f"Cut-off of {marker}"),

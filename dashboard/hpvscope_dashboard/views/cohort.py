@@ -86,8 +86,17 @@ def _missing(ctx: Context) -> None:
     gaps = table.filter(pl.col("missing") > 0).sort("missing", descending=True, maintain_order=True)
     complete = f"Not drawn: {formats.counted(table.height - gaps.height, 'variable')} with no missing value."
     texts = [f"{missing:,} ({formats.percent(share)})" for missing, share in gaps.select("missing", "share").rows()]
-    scale = {"value_axis": "Share of the selected patients", "range": [0, 1], "tickformat": ".0%"}
-    figure = bar_figure("Missing values", gaps, name="label", value="share", texts=texts, **scale)
+    about = "Share of the selected patients"
+    figure = bar_figure(
+        "Missing values",
+        gaps,
+        name="label",
+        value="share",
+        value_axis=about,
+        texts=texts,
+        range=[0, 1],
+        tickformat=".0%",
+    )
     show_figure(ctx, figure.with_notes(complete, ctx.selected()), "missing")
 
 

@@ -59,8 +59,8 @@ def _roc(ctx: Context, marker: str, truth: str) -> None:
     results = {name: part.analyze(roc_curve, marker, truth) for name, part in parts.items()}
     lines = [Line(name, colors[name], result.curve, detection.auc_remark(result)) for name, result in results.items()]
     points = []
-    for name, part in parts.items() if not called.reason else ():
-        cut = ctx.cut if ctx.cut.kind == "locked" else Cut("value", (called.threshold,))
+    for name, part in parts.items() if called.threshold is not None else ():
+        cut = ctx.cut if ctx.cut.kind == "locked" else Cut("value", (called.threshold or 0.0,))
         at = called if part is ctx else part.analyze(classify, marker, cut, truth)
         if at.sensitivity is not None and at.specificity is not None:
             points.append(Point(f"{name} at the threshold", at.sensitivity, at.specificity, colors[name]))

@@ -1,7 +1,6 @@
 """Methods: a paragraph for a paper, and the models, inputs, settings and versions behind the numbers."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -9,6 +8,7 @@ import streamlit as st
 
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
+from hpvscope_dashboard.components.listing import listing
 from hpvscope_dashboard.components.methods_text import MODEL_NAMES, methods_text
 from hpvscope_dashboard.components.panels import show_table
 from hpvscope_dashboard.state.context import Context
@@ -59,9 +59,7 @@ def _models(ctx: Context, run: dict[str, Any]) -> None:
         show_table(ctx, "Computed markers", pl.DataFrame(rows), "markers")
     for name, model in ctx.study.models.items():
         facts = {"status": model.status, "reason": model.reason or None, **model.details}
-        show_table(
-            ctx, MODEL_NAMES.get(name, formats.capital(name.replace("_", " "))), _listing(facts), f"model_{name}"
-        )
+        show_table(ctx, MODEL_NAMES.get(name, formats.capital(name.replace("_", " "))), listing(facts), f"model_{name}")
 
 
 def _inputs(ctx: Context, run: dict[str, Any]) -> None:
@@ -100,9 +98,9 @@ def _notices(ctx: Context, run: dict[str, Any]) -> None:
 
 def _settings(ctx: Context, run: dict[str, Any]) -> None:
     settings = json.loads(run["settings"])
-    show_table(ctx, "Slides and models", _listing({name: settings[name] for name in ("slides", "models")}), "settings")
+    show_table(ctx, "Slides and models", listing({name: settings[name] for name in ("slides", "models")}), "settings")
     show_table(
-        ctx, "Cohorts and their columns", _listing({each.pop("name"): each for each in settings["cohort"]}), "mapping"
+        ctx, "Cohorts and their columns", listing({each.pop("name"): each for each in settings["cohort"]}), "mapping"
     )
 
 
@@ -118,18 +116,3 @@ def _versions(ctx: Context, run: dict[str, Any]) -> None:
         "versions",
         [ran],
     )
-
-
-def _listing(facts: dict[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame(list(_flattened(facts)), schema={"Item": pl.String, "Value": pl.String}, orient="row")
-
-
-def _flattened(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _flattened(inner, (*path, name.replace("_", " ")))
-    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        yield from _flattened({str(index): item for index, item in enumerate(value, start=1)}, path)
-    elif value is not None and value != []:
-        items = value if isinstance(value, list) else [value]
-        yield " › ".join(path), ", ".join(f"{item:.5g}" if isinstance(item, float) else str(item) for item in items)

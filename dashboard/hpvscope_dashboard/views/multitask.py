@@ -7,6 +7,7 @@ from hpvscope.analysis.prognosis import calibration
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.panels import show_figure, show_table
+from hpvscope_dashboard.figures.figure import Spec
 from hpvscope_dashboard.figures.flow import flow_diagram
 from hpvscope_dashboard.figures.matrix import matrix_figure
 from hpvscope_dashboard.figures.roc import Line, calibration_figure
@@ -68,7 +69,7 @@ def show(ctx: Context) -> None:
 def _relations(ctx: Context, grouping: str, measure: str, notes: tuple[str, ...]) -> None:
     source = "mtl_link_stability" if measure == "stability" else "mtl_task_relations"
     table = ctx.study.table(source).filter(pl.col("grouping") == grouping).sort("order_a", "order_b")
-    scale = {"signed": measure != "stability", "limit": None if measure in ("covariance", "precision") else 1}
+    scale: Spec = {"signed": measure != "stability", "limit": None if measure in ("covariance", "precision") else 1}
     title = f"Task relationships: {_MEASURES[measure].lower()}"
     figure = matrix_figure(
         title, table, row="task_a", column="task_b", value=measure, scale=_MEASURES[measure], **scale

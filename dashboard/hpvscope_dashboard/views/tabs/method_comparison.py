@@ -92,7 +92,9 @@ def _importance(ctx: Context, grouping: str, line: Any, fitted: str) -> None:
         methods = table.get_column("method").unique(maintain_order=True)
         method = controls.choice("Method", "method", {name: name for name in methods}, width=220)
     table = table.filter(pl.col("method") == method).sort("predictor_order", "task_order")
-    cells = {"row": "predictor", "column": "task", "value": "importance", "scale": "Importance"}
-    figure = matrix_figure(f"{method}: importance of each predictor", table, signed=False, **cells)
+    title = f"{method}: importance of each predictor"
+    figure = matrix_figure(
+        title, table, row="predictor", column="task", value="importance", scale="Importance", signed=False
+    )
     reading = "1 is a task's strongest predictor, averaged over splits. It shows association, not cause."
     show_figure(ctx, figure.with_notes(reading, fitted), "importance")

@@ -1,9 +1,11 @@
 """Hazard ratios: whether they hold over time, and what the marker adds to a clinical model."""
 
+from typing import Any
+
 import polars as pl
 import streamlit as st
-from hpvscope.analysis.hazards import added_value, proportional_hazards
 
+from hpvscope.analysis.hazards import added_value, proportional_hazards
 from hpvscope_dashboard import formats
 from hpvscope_dashboard.components import controls, messages
 from hpvscope_dashboard.components.cox_model import Model
@@ -54,7 +56,9 @@ def show_added_value(ctx: Context, model: Model) -> None:
         f"Concordance with {model.label}": result.combined,
         "Change in concordance": result.change,
     }
-    numbers = [{"measure": name, "value": e.value, "low": e.low, "high": e.high} for name, e in estimates.items() if e]
+    numbers: list[dict[str, Any]] = [
+        {"measure": name, "value": e.value, "low": e.low, "high": e.high} for name, e in estimates.items() if e
+    ]
     shown = [
         {
             "Measure": row["measure"],
