@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.stats import median_abs_deviation
 from sklearn.utils.extmath import randomized_svd
 
 from hpvscope.hpv.head import Patches, standardize
 
 _COMPONENTS = 16
 _PATCHES = 256  # of a slide are enough for a median
-_SPREADS, _MIN_RATIO = 3.5, 1.5
+_PERCENTILE, _MIN_RATIO = 95, 1.5
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Reference:
         fits = []
         rank = min(_COMPONENTS, patches.embeddings.shape[1] // 2, len(folds) // 3)
         for fold in range(folds.max() + 1):
-            z = patches.of(folds != fold).embeddings
+            z = _signed_root(patches.of(folds != fold).embeddings)
             mean, scale = standardize(z)
             _, singular, axes = randomized_svd(z, max(rank, 1), n_iter=2, random_state=0)
             along = singular**2 / len(z)
@@ -40,7 +39,7 @@ class Reference:
         """The median over patches of the squared Mahalanobis distance, per dimension."""
         if fold is None:
             return float(np.mean([self.distance(embeddings, each) for each in range(len(self.mean))]))
-        z = (embeddings[:: -(-len(embeddings) // _PATCHES)] - self.mean[fold]) / self.scale[fold]
+        z = (_signed_root(embeddings[:: -(-len(embeddings) // _PATCHES)]) - self.mean[fold]) / self.scale[fold]
         along = (z @ self.axes[fold].T) ** 2
         rest = (z * z).sum(axis=1) - along.sum(axis=1)
         return float(np.median(np.column_stack([along, rest]) @ (1 / self.variances[fold]))) / z.shape[1]
@@ -48,6 +47,10 @@ class Reference:
 
 def distance_limit(held_out_distances: list[float]) -> float:
     """Beyond this a slide is flagged: far out among the distances of training slides from the other folds."""
-    logs = np.log(np.maximum(held_out_distances, 1e-6))
-    margin = max(_SPREADS * median_abs_deviation(logs, scale="normal"), np.log(_MIN_RATIO))
-    return float(np.exp(np.median(logs) + margin))
+    return float(max(np.percentile(held_out_distances, _PERCENTILE), _MIN_RATIO * np.median(held_out_distances)))
+
+
+def _signed_root(embeddings: np.ndarray) -> np.ndarray:
+    """Rectified channels have long tails, which would put ordinary slides far out and hide the odd ones."""
+    roots = np.abs(embeddings)
+    return np.copysign(np.sqrt(roots, out=roots), embeddings, out=roots)

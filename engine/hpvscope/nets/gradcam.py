@@ -17,6 +17,15 @@ def gradcam(network: EncoderNetwork, head: tuple[np.ndarray, float], image: np.n
 
     For a network that ends in average pooling, such as DenseNet, each value is exactly the logit of that place.
     """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # for one patch, threads mostly wait for each other
+    try:
+        return _gradcam(network, head, image)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _gradcam(network: EncoderNetwork, head: tuple[np.ndarray, float], image: np.ndarray) -> np.ndarray:
     outputs: list[Tensor] = []
 
     def keep(module: object, given: object, output: object) -> None:

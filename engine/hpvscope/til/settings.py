@@ -30,7 +30,7 @@ class TileSettings(Settings):
 
 class TilSettings(ModelSettings):
     tiles: TileSettings = TileSettings()
-    endpoints: tuple[str, ...] = ("dfs", "os")
+    endpoints: tuple[str, ...] = Field(default=("dfs", "os"), min_length=1)
     folds: int = Field(default=5, ge=2, le=20)  # for out-of-fold scores
     inner_folds: int = Field(default=10, ge=3, le=20)  # for choosing the penalty
     model: Path | None = None  # fitted in another study; nothing is fitted here

@@ -171,3 +171,16 @@ def test_an_empty_lasso_makes_no_risk_groups(people, tmp_path):
 def test_til_uses_hpv_where_a_cohort_has_no_p16(people, tmp_path, fitted):
     renamed = [(row | {"hpv": row["p16"], "p16": row["p16"] if row["cohort"] == "B" else None}, s) for row, s in people]
     assert scores("til", tmp_path, renamed) == values(fitted["til"], "til_risk_os")
+
+
+@both
+def test_a_model_brings_its_population(kind, people, tmp_path):
+    stage, _ = STAGES[kind]
+    result = stage.run(stage_inputs(tmp_path, people, **{kind: {"where": ["site=oropharynx", "p16=*"]}}))
+    save_model(tmp_path / f"{kind}.safetensors", kind, *result.model_files[kind][1])
+    here = [(people[57][0] | {"site": "larynx"}, people[57][1]), people[59]]
+    rows = scores(kind, tmp_path, here, **{kind: {"model": "."}})
+    assert [row["tier"] is None for row in rows.values()] == [True, False]
+    without_site = [({name: value for name, value in row.items() if name != "site"}, slide) for row, slide in here]
+    with pytest.raises(InputError, match="is for patients with site=oropharynx"):
+        scores(kind, tmp_path, without_site, **{kind: {"model": "."}})

@@ -72,7 +72,7 @@ def _run(inputs: StageInputs) -> StageResult:
     if imported:
         path, model = imported
         _require_one_match(path, model, bags)
-        population = _population(inputs, shared.with_stored_population(settings, model.description))
+        population = _population(inputs, shared.with_stored_population(inputs, settings, model.description))
     else:
         population = _population(inputs, settings)
         try:

@@ -109,9 +109,21 @@ def provenance(inputs: StageInputs, settings: ModelSettings, population: Populat
     }
 
 
-def with_stored_population(settings: ModelSettings, description: Mapping[str, Any]) -> ModelSettings:
+def with_stored_population(
+    inputs: StageInputs, settings: ModelSettings, description: Mapping[str, Any]
+) -> ModelSettings:
     """An imported model keeps its population, unless this study states one."""
-    return settings if settings.where is not None else settings.model_copy(update={"where": description["where"]})
+    if settings.where is not None:
+        return settings
+    stored = settings.model_copy(update={"where": description["where"]})
+    try:
+        inputs.population(stored)
+    except InputError as error:
+        raise InputError(
+            f"The imported model is for patients with {', '.join(description['where'])}, which cannot be tested here. "
+            f"{error.__cause__} Or state the population as `where`, beside `model` in {inputs.folder.config}."
+        ) from error
+    return stored
 
 
 def import_model(folder: StudyFolder, written: Path, kind: str) -> tuple[Path, ModelParts]:

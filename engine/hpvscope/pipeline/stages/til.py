@@ -53,7 +53,9 @@ def run(inputs: StageInputs) -> StageResult:
     settings, imported = inputs.config.models.til, check(inputs)
     slides = shared.scored_slides(inputs)
     measured, reasons = measure_patients(slides, inputs.progress)
-    population = _population(inputs, shared.with_stored_population(settings, imported[0]) if imported else settings)
+    population = _population(
+        inputs, shared.with_stored_population(inputs, settings, imported[0]) if imported else settings
+    )
     context = _Context(inputs, measured, reasons, population)
     with threadpool_limits(1):  # the products are too small to share out
         description, arrays = imported or _fit(context)
