@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 import streamlit as st
 
@@ -46,11 +47,15 @@ def main() -> None:
     with top, messages.explained():
         opened = current()
     listed = {page.title: page for page in (PAGES if opened else (SETUP,))}
-    entries = {
-        page.path: st.Page(lambda: _show(shown, ctx), title=page.title, url_path=page.path) for page in listed.values()
-    }
+
+    def entry_for(page: Page, **how: Any) -> Any:
+        return st.Page(lambda: _show(shown, ctx), title=page.title, **{"url_path": page.path, **how})
+
+    first, *others = listed.values()
+    entries = {first.path: entry_for(first, url_path="home"), **{page.path: entry_for(page) for page in others}}
     navigation.remember_pages(entries)
-    entry = st.navigation(list(entries.values()), position="top" if opened else "hidden")
+    alias = entry_for(first, visibility="hidden")  # Streamlit serves its first page at "/" alone
+    entry = st.navigation([*entries.values(), alias], position="top" if opened else "hidden")
     shown = listed[entry.title]
     with top:
         line = st.container()

@@ -64,4 +64,6 @@ def group_name(row: Mapping[str, Any]) -> str:
 def rate(row: Mapping[str, Any], value: str = "survival") -> str:
     if row[value] is None:
         return "not estimable"
+    if row["low"] is None:
+        return f"{formats.percent(row[value])} (no interval)"
     return formats.interval(row[value], row["low"], row["high"], formats.percent)

@@ -17,8 +17,8 @@ Settings = dict[str, Any]
 _SURVIVAL = (
     "Survival was estimated by the Kaplan-Meier method with log-log 95% intervals, and groups were compared by the "
     "log-rank test. Hazard ratios are from Cox models on complete cases, with Efron's method for ties, stratified by "
-    "cohort where cohorts were pooled, and with Firth's penalty where events were sparse. Proportional hazards were "
-    "checked with Schoenfeld residuals."
+    "cohort where cohorts were pooled, and with Firth's penalty (Breslow ties) where events were sparse. "
+    "Proportional hazards were checked with Schoenfeld residuals."
 )
 _DETECTION = "Areas under the ROC curve were given intervals, and compared, by DeLong's method."
 _BASES = (

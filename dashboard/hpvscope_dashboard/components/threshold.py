@@ -83,11 +83,13 @@ def _percentile_slider(cut: Cut) -> None:
 
 def _typed_values(cut: Cut) -> None:
     low, high = (None, *cut.values)[-2:]
-    with controls.row():
-        for label, name, value, other in (("High above", "high", high, low), ("Low below", "low", low, high)):
+    for label, name, value, other in (
+        ("High above", "high", high, low),
+        ("Low below, for three groups", "low", low, high),
+    ):
 
-            def store(typed: float | None, other: float | None = other) -> None:
-                _store_values("value", [typed, other])
+        def store(typed: float | None, other: float | None = other) -> None:
+            _store_values("value", [typed, other])
 
-            binding = controls.bound(f"typed_{name}", value, store)
-            st.number_input(label, value=None, step=0.1, format="%g", placeholder="optional", width=115, **binding)
+        binding = controls.bound(f"typed_{name}", value, store)
+        st.number_input(label, value=None, step=0.1, format="%g", placeholder="optional", **binding)

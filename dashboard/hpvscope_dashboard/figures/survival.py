@@ -13,9 +13,9 @@ from hpvscope_dashboard.figures.figure import Figure, Spec, axis, label, layout,
 _STEPS_MONTHS = (1, 3, 6, 12, 24, 36, 60, 120)
 ROUND_MONTHS = tuple(sorted({float(step * n) for step in _STEPS_MONTHS for n in range(11)}))  # any axis's ticks
 _ROW_PX, _AXIS_PX, _HEADING_PX, _ROW_GAP_PX = 19, 64, 24, 22
+_REMARK_PX = 18
 _COLUMN_GAP, _TICK = 0.05, 0.013
 _LONGEST_NAME = 26
-_VEIL = "rgba(255,255,255,0.7)"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Panel:
     censored: pl.DataFrame | None = None
     competing: pl.DataFrame | None = None  # drawn dashed
     heading: str = ""
-    remarks: Sequence[str] = ()  # such as the log-rank p, printed inside the plot
+    remarks: Sequence[str] = ()  # such as the log-rank p, printed above the plot
 
 
 def time_ticks(last_months: float, panels: int = 1) -> tuple[float, ...]:
@@ -47,13 +47,15 @@ def kaplan_meier(
     value: str = "survival",
     until_months: float | None = None,
     bands: bool = True,
-    plot_px: int = 300,
+    plot_px: int = 285,
 ) -> Figure:
     """Groups are drawn in the order of `colors`. With `value="incidence"` the scale fits the curves."""
     drawn = {group for panel in panels for group in panel.curves.get_column("group").unique()}
     groups = {group: color for group, color in colors.items() if group in drawn}
     columns = _columns(len(panels))
-    heading_px = _HEADING_PX if any(panel.heading for panel in panels) else 0
+    # Remarks stand above the plot, where no curve can run through them.
+    remark_lines = min(max(len(panel.remarks) for panel in panels), 1 if columns == 1 else 3)
+    heading_px = _HEADING_PX * any(panel.heading for panel in panels) + _REMARK_PX * remark_lines
     cell_px = heading_px + plot_px + _AXIS_PX + _ROW_PX * len(groups) + _ROW_GAP_PX
     total_px = cell_px * math.ceil(len(panels) / columns) - _ROW_GAP_PX
     last = until_months or max(_largest(panel.curves, "months") for panel in panels) or 1
@@ -97,12 +99,12 @@ def kaplan_meier(
         )
         traces += _curves(panel, groups, value, bands, {"xaxis": x, "yaxis": y})
         traces.append(_risk_numbers(panel.risk_table, list(groups)) | {"xaxis": x, "yaxis": table_y})
-        parts["annotations"] += _labels(panel, x, y, table_y, rising=value != "survival", first=not column)
+        parts["annotations"] += _labels(panel, x, y, table_y, remark_lines=remark_lines, first=not column)
 
     legend_px = 8 + 20 * math.ceil(sum(len(shortened(group, 40)) + 9 for group in groups) / 110)
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemclick": False, "itemdoubleclick": False}
     _list_once(traces)
-    left_px = max(width_px(list(groups), _LONGEST_NAME) + 14, 96)
+    left_px = max(width_px(list(groups), _LONGEST_NAME) + 14, 104)
     page = layout(
         total_px + legend_px + 6, left=left_px, top=legend_px, bottom=6, showlegend=True, legend=legend, **parts
     )
@@ -204,19 +206,15 @@ def _risk_numbers(risk_table: pl.DataFrame, groups: list[str]) -> Spec:
     }
 
 
-def _labels(panel: Panel, x: str, y: str, table_y: str, *, rising: bool, first: bool) -> list[Spec]:
+def _labels(panel: Panel, x: str, y: str, table_y: str, *, remark_lines: int, first: bool) -> list[Spec]:
     inside: Spec = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "xanchor": "left", "align": "left"}
     labels = []
     if panel.heading:
         heading = f"<b>{text.plotly(shortened(panel.heading, 40))}</b>"
-        labels.append(label(heading, y=1, yanchor="bottom", yshift=2, **inside))
+        labels.append(label(heading, y=1, yanchor="bottom", yshift=2 + _REMARK_PX * remark_lines, **inside))
     if panel.remarks:
-        corner: Spec = (
-            {"y": 1, "yanchor": "top", "yshift": -6} if rising else {"y": 0, "yanchor": "bottom", "yshift": 6}
-        )
-        labels.append(
-            label("<br>".join(map(text.plotly, panel.remarks)), size=12, xshift=8, bgcolor=_VEIL, **corner, **inside)
-        )
+        remarks = ("<br>" if remark_lines > 1 else ";  ").join(map(text.plotly, panel.remarks))
+        labels.append(label(remarks, size=12, y=1, yanchor="top", yshift=2 + _REMARK_PX * remark_lines, **inside))
     if first:
         above: Spec = {**inside, "yref": f"{table_y} domain", "y": 1, "yanchor": "bottom", "xanchor": "right"}
         labels.append(label("Number at risk", size=12, color=MUTED, **above))

@@ -62,7 +62,11 @@ class Context:
         """As `notes`, for several results. What they share is said once."""
         facts = {name: replace(each, excluded=(), simulated=False).caption() for name, each in provenances.items()}
         left_out = {name: _left_out(each) for name, each in provenances.items() if each.excluded}
-        notes = (note for each in provenances.values() for note in each.notes)
+        notes = [
+            note if all(note in other.notes for other in provenances.values()) else f"{name}: {note}"
+            for name, each in provenances.items()
+            for note in each.notes
+        ]
         lines = (*_by_name(facts), *more, *notes, *_by_name(left_out), self.selected())
         return tuple(dict.fromkeys(filter(None, lines)))
 

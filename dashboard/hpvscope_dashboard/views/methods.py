@@ -30,14 +30,14 @@ def show(ctx: Context) -> None:
 
 
 def _text(ctx: Context, run: dict[str, Any]) -> None:
-    if ctx.study.description:
-        messages.note(ctx.study.description)
     st.container(key="methods_text", width=860).code(
         methods_text(ctx, json.loads(run["settings"]), json.loads(run["versions"])), language=None, wrap_lines=True
     )
     messages.note(
         "Written from this study's settings and the current selection. Delete the analyses that you do not report."
     )
+    if ctx.study.description:
+        messages.note(f"About this study: {ctx.study.description}")
 
 
 def _models(ctx: Context, run: dict[str, Any]) -> None:

@@ -53,14 +53,14 @@ def _list_patients(group: str) -> None:
 
 def _remarks(ctx: Context, by: Grouping | None, result: Any) -> list[str]:
     if by is None or len(result.groups) < 2:
-        return ["Only one group here, so nothing is compared"] if by else []
+        return ["One group: nothing to compare"] if by else []
     remarks = [curves.p_remark("Log-rank", result.logrank), curves.p_remark("Trend", result.trend)]
     if len(result.groups) == 2:
         fit = ctx.analyze(hazard_ratios, by, ctx.endpoint)
         for term in fit.terms.drop_nulls("hr").head(1).iter_rows(named=True):
             ratio = formats.interval(term["hr"], term["low"], term["high"])
             groups = f"{shortened(term['level'], 30)} vs {shortened(term['reference'], 30)}"
-            remarks += [f"{formats.capital(groups)}{' (Firth)' * (fit.method == 'Firth')}:", f"HR {ratio}"]
+            remarks += [f"{'Firth ' * (fit.method == 'Firth')}HR {ratio}, {groups}"]
     return [remark for remark in remarks if remark]
 
 

@@ -24,10 +24,12 @@ def show(ctx: Context) -> None:
             else:
                 look = {"format": "%g", "step": 1.0, "placeholder": "unknown", "width": 150}
                 typed[each.name] = st.number_input(label, each.low, each.high, None, key=key, **look)  # type: ignore[call-overload]
-    if typed[inputs[0].name] is None:
-        messages.empty_state(f"Start with: {inputs[0].label}", "Fill in what is known. The rest takes a typical value.")
+    given = {name: value for name, value in typed.items() if value is not None}
+    if inputs[0].name not in given or len(given) < 2:
+        wanted = f"Choose {inputs[0].label}, and fill in what else is known. The rest takes a typical value."
+        messages.empty_state("Describe a patient", wanted)
         return
-    result = predict_patient(ctx.study, {name: value for name, value in typed.items() if value is not None})
+    result = predict_patient(ctx.study, given)
     drivers = pl.DataFrame(
         [asdict(driver) | {"driver": f"{driver.label}: {driver.value}"} for driver in result.drivers]
     )
