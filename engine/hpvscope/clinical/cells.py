@@ -38,7 +38,8 @@ def folded(cells: pl.Series) -> pl.Series:
 
 
 def fold_all(cells: Iterable[str]) -> list[str]:
-    return folded(pl.Series(list(cells), dtype=pl.String).str.strip_chars()).to_list()
+    stripped = [cell.strip() for cell in cells]
+    return folded(pl.Series(stripped)).to_list() if stripped else []
 
 
 def means_missing(keys: pl.Series, extra: Iterable[str] = ()) -> pl.Series:
@@ -60,7 +61,7 @@ class Column:
         keys = folded(counts["cell"])
         return counts.with_columns(key=keys, missing=means_missing(keys, self.missing))
 
-    @property
+    @cached_property
     def known(self) -> pl.DataFrame:
         return self.distinct.filter(~pl.col("missing"))
 

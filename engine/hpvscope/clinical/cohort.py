@@ -38,9 +38,10 @@ def read_variables(cells: CohortCells, endpoint_names: list[str]) -> list[Values
         used.update(header for header in events if reserved.fullmatch(header.lower()))
     found = derive(found, cells.notices)
     for header, column in cells.columns.items():
-        if header not in used and not is_unnamed(header) and column.known.height:
-            name = _free_name(header, found, reserved)
-            found[name.lower()] = read_unmapped(cells, name, column)
+        if header not in used and not is_unnamed(header):
+            unmapped = read_unmapped(cells, _free_name(header, found, reserved), column)
+            if unmapped.values.count():
+                found[unmapped.variable.name.lower()] = unmapped
     variables = [_checked_for_leak(cells, values, found.get("hpv")) for values in found.values()]
     return variables + [values for name in cells.mapping.endpoints for values in _endpoint(cells, name)]
 

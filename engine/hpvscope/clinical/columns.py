@@ -10,7 +10,7 @@ from hpvscope.clinical.cells import CohortCells, Column, fold_all, too_many
 from hpvscope.clinical.dates import parse_dates, read_days
 from hpvscope.clinical.labels import plain_label
 from hpvscope.clinical.mapping import ColumnMapping
-from hpvscope.clinical.numbers import AmbiguousNumber, parse_numbers
+from hpvscope.clinical.numbers import AmbiguousNumber, parse_numbers, plain_numbers
 from hpvscope.clinical.standard import NUMBER_RULES, RESULTS, YES_NO, standard_variable
 from hpvscope.clinical.vocabulary import UNKNOWN, known_site, reader_for
 from hpvscope.errors import InputError
@@ -57,6 +57,8 @@ def read_mapped(cells: CohortCells, name: str, mapping: ColumnMapping, column: C
 def read_unmapped(cells: CohortCells, name: str, column: Column) -> Values:
     label = column.table.labels.get(column.header) or plain_label(column.header)
     variable = Variable(name, label, "text", "unmapped", aliases=(column.header,))
+    if not column.missing and not cells.mapping.decimal and (numbers := plain_numbers(column.cells)) is not None:
+        return Values(replace(variable, kind="number"), numbers)
     try:
         variable = replace(variable, kind=_suggested_kind(column, cells.mapping.decimal))
     except AmbiguousNumber as doubt:

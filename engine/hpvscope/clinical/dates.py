@@ -14,7 +14,6 @@ _SHORT_FIRST = r"^(\d{1,2})[./ -] ?(\d{1,2})[./ -] ?(\d{4}|\d\d)$"
 _EXCEL_EPOCH = date(1899, 12, 30).toordinal()
 _YEARS = range(1900, 2100)
 _CENTURY_PIVOT = 50  # '49 is 2049 and '50 is 1950
-_TABLE_SAMPLE = 5_000
 
 
 class AmbiguousDate(AmbiguousCell):
@@ -74,7 +73,7 @@ def _find_order(column: Column, texts: pl.Series) -> DateOrder | None:
     short = texts.filter(texts.str.contains(_SHORT_FIRST))
     if short.is_empty():
         return None
-    proofs = _proofs(short) or _proofs(without_time(pl.concat(column.table.cells.head(_TABLE_SAMPLE).get_columns())))
+    proofs = _proofs(short) or _proofs(without_time(column.table.sample))
     year_may_lead = short.str.contains(r"^\d\d[/-]\d\d[/-]([0-2]\d|3[01])$").all() and "month first" not in proofs
     if year_may_lead:  # 14-03-09: a day of the month takes many values, and a cohort's years take few
         days, years = short.str.head(2).n_unique(), short.str.tail(2).n_unique()

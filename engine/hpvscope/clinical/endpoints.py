@@ -18,6 +18,7 @@ _UNIT_WORDS = {
     "months": "months?|mos?|monate",
     "years": "years?|yrs?|y",
 }
+_BLANK_SPELLINGS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "'--")
 _LONGEST_YEARS = 80
 _SAME_DAY_MONTHS = 0.5 / DAYS_PER_MONTH
 
@@ -43,8 +44,10 @@ class _Clock:
     def column(self, typed: str) -> Column:
         return self.cells.column(typed, f"part of the endpoint '{self.name}'")
 
-    def read(self, time: str | None, date: str | None) -> _Timed:
+    def read(self, time: str | None, date: str | None, never: tuple[str, ...] = ()) -> _Timed:
         column = self.column(time or date or "")
+        if never:
+            column = replace(column, missing=(*column.missing, *never))
         if time and self.mapping.unit:
             months = self._duration(column, self.mapping.unit) * (_DAYS_PER_UNIT[self.mapping.unit] / DAYS_PER_MONTH)
         else:
@@ -60,11 +63,18 @@ class _Clock:
         return column.spread(parsed["value"].set(too_long, None))
 
 
+def _with_blanks(column: Column, listed: tuple[str, ...], event: EventMapping) -> list[str]:
+    """R, SAS and the GDC write no blank cells: in a column without any, their NA is the blank."""
+    if "" not in fold_all(listed) or column.cells.has_nulls():
+        return list(listed)
+    return [*listed, *set(_BLANK_SPELLINGS) - set(fold_all([*event.yes, *event.no, *column.missing]))]
+
+
 def _happened(clock: _Clock, event: EventMapping, own: _Timed | None) -> pl.Series:
     column = clock.column(event.header)
     if event.missing:
         column = replace(column, missing=(*column.missing, *event.missing))
-    yes, no = column.listed(event.yes), column.listed(event.no)
+    yes, no = (column.listed(_with_blanks(column, listed, event)) for listed in (event.yes, event.no))
     absent = column.distinct["missing"] | (column.distinct["key"] == "-")
     happened = column.spread(pl.select(pl.when(yes).then(True).when(no).then(False)).to_series())
     if event.column:
@@ -85,7 +95,7 @@ def _is_rare(filled: pl.Series, among: pl.Series) -> bool:
 
 def _event_months(clock: _Clock, event: EventMapping, is_death: bool, end: _Timed) -> tuple[pl.Series, pl.Series]:
     """Whether the event happened, and when. A death with no time of its own is taken to end the follow-up."""
-    own = clock.read(event.time, event.date) if event.time or event.date else None
+    own = clock.read(event.time, event.date, () if event.column else event.no) if event.time or event.date else None
     happened = _happened(clock, event, own)
     if own is None:
         return happened, end.months
@@ -137,6 +147,13 @@ def read_endpoint(cells: CohortCells, name: str) -> pl.DataFrame:
             pl.when(time == first).then(pl.lit(event[0])) for time, event in zip(times, events, strict=True)
         ),
     )
+    unknown = int((result["event"].is_null() & end.months.is_not_null()).sum())
+    if unknown > max(5, len(result) / 10):
+        message = (
+            f"The endpoint '{name}' leaves out {unknown:,} patients who have follow-up but an event that is not known. "
+            'If a blank means "no", list "" under `no`.'
+        )
+        cells.notices.add("endpoint missing", message, end.column.table.name)
     negative = ((result["months"] < 0) & (result["months"] == end.months)).fill_null(False)
     message = f"'{end.column.header}' is before {mapping.origin}; the endpoint is missing."
     cells.report("negative time", message, end.column, negative)

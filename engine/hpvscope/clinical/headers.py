@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from hpvscope.clinical.codes import code_table
 
 HEAD_ROWS = 100  # the header is looked for among these
+_CACHED_HEADERS = 20_000
 
 
+@lru_cache(maxsize=_CACHED_HEADERS)
 def header_words(header: str) -> str:
     """`PatientID`, `patient_id` and `Patient-Id ` all give "patient id"."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header)
@@ -16,6 +19,7 @@ def header_words(header: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|[+%<>]", plain.casefold()))
 
 
+@lru_cache(maxsize=_CACHED_HEADERS)
 def _squeezed(header: str) -> str:
     return header_words(header).replace(" ", "") or header
 

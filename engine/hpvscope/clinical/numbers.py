@@ -18,7 +18,6 @@ _BOUNDS = (
     r"(?P<low>\d*\.?\d+) ?(?:-|to) ?(?P<high>\d*\.?\d+)",
 )
 _GROUPED = r"^[^\d.,]*[1-9]\d{0,2}(?:MARK\d{3})+"
-_TABLE_SAMPLE = 2_000
 
 
 class AmbiguousNumber(AmbiguousCell):
@@ -38,7 +37,7 @@ def _evidence(cells: pl.Series) -> dict[str, int]:
 
 
 def _table_mark(table: Table) -> str | None:
-    seen = _evidence(pl.concat(table.cells.head(_TABLE_SAMPLE).get_columns()))
+    seen = _evidence(table.sample)
     marks = [mark for mark, count in seen.items() if count]
     return marks[0] if len(marks) == 1 else None
 
@@ -90,6 +89,14 @@ def _bounds(text: str) -> tuple[float | None, float | None]:
     low = math.nextafter(found["above"], math.inf) if "above" in found else found.get("low")
     high = math.nextafter(found["below"], -math.inf) if "below" in found else found.get("high")
     return (None, None) if low is not None and high is not None and low > high else (low, high)
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """The quick way for measurements: every cell is a bare number, and none can be read in two ways."""
+    if not cells.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$").all():
+        return None
+    proves_point = cells.str.contains(r"^-?0\.|\d{4}\.|\.(?:\d{1,2}|\d{4,})$").any()
+    return cells.cast(pl.Float64) if proves_point or not cells.str.contains(".", literal=True).any() else None
 
 
 def parse_numbers(column: Column, *, decimal: str | None = None, unit: str = "%") -> pl.DataFrame:

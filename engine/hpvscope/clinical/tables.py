@@ -1,6 +1,7 @@
 """From a file to tables of text: headers found, cells trimmed, blank cells null."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,7 @@ from hpvscope.clinical.mapping import TableFile
 from hpvscope.errors import InputError
 
 _BLANKS = " \0\t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+_SAMPLE_CELLS = 50_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -31,6 +33,12 @@ class Table:
     short_rows: tuple[int, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)  # the file's own plain names for its headers
     sheet: str | None = None  # set where the workbook has several
+
+    @cached_property
+    def sample(self) -> pl.Series:
+        """Cells from every column, to learn how the file writes numbers and dates."""
+        rows = max(2, _SAMPLE_CELLS // self.cells.width)
+        return pl.concat(self.cells.head(rows).get_columns(), rechunk=True).drop_nulls().unique(maintain_order=True)
 
     def filter(self, keep: pl.Series) -> "Table":
         return self if keep.all() else replace(self, cells=self.cells.filter(keep), rows=self.rows.filter(keep))

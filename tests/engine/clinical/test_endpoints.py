@@ -31,7 +31,7 @@ def test_time_and_event_are_known_together_and_negative_times_are_reported(tmp_p
 def test_unlisted_codes_and_a_wrong_unit_stop_the_run(tmp_path):
     with pytest.raises(InputError, match="row 3, column 'status': 'DOD' is not listed under `yes` or `no`"):
         load_table(tmp_path, {"months": [1] * 10, "status": ["Alive", "DOD"] * 5}, endpoints=OS)
-    with pytest.raises(InputError, match="'1500' is not a follow-up in months.*Check the unit"):
+    with pytest.raises(InputError, match=r"'1500' is not a follow-up in months.*Check the unit"):
         load_table(tmp_path, {"months": [1500, 2500], "status": ["Alive", "Dead"]}, endpoints=OS)
 
 
@@ -78,6 +78,13 @@ def test_a_date_alone_can_be_the_event(tmp_path):
     assert outcomes(data) == [(pytest.approx(60 / 30.4375), True), (pytest.approx(30 / 30.4375), False), (None, None)]
 
 
+@pytest.mark.parametrize(("never", "listed"), [("NA", [""]), ("'--", [""]), ("none", ["none"])])
+def test_survivors_are_kept_where_a_program_spells_out_the_blank(tmp_path, never, listed):
+    table = {"dx": ["2020-01-01"] * 3, "seen": ["2020-01-31"] * 3, "died": ["2020-03-01", never, "unknown"]}
+    data = load_table(tmp_path, table, endpoints={"os": DATED["os"] | {"event": {"date": "died", "no": listed}}})
+    assert data.patients["os_event"].to_list() == [True, False, None]
+
+
 def test_day_or_month_first_is_proven_or_asked(tmp_path):
     def days(seen, **settings):
         table = {"dx": ["01/02/2020"] * len(seen), "seen": seen, "status": ["Dead"] * len(seen)}
@@ -85,7 +92,7 @@ def test_day_or_month_first_is_proven_or_asked(tmp_path):
 
     assert (days(["13/02/2020"]), days(["02/13/2020 10:30 AM"])) == (12, 42)
     assert days(["03/02/2020"], date_order="day first") == 2
-    with pytest.raises(InputError, match="row 2, column 'dx': '01/02/2020' does not show.*date_order"):
+    with pytest.raises(InputError, match=r"row 2, column 'dx': '01/02/2020' does not show.*date_order"):
         days(["03/02/2020"])
     with pytest.raises(InputError, match="both orders"):
         days(["13/02/2020", "02/13/2020"])

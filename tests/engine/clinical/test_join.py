@@ -26,7 +26,7 @@ def test_tables_without_a_common_patient_are_refused_unless_one_continues_the_ot
     first = write_csv(tmp_path / "a.csv", {"id": ["P1"], "age": [50], "sex": ["M"]})
     more = write_csv(tmp_path / "b.csv", {"id": ["P2"], "Age": [60], "Sex": ["F"]})
     assert load_files(first, more).patients["age"].to_list() == [50, 60]
-    with pytest.raises(InputError, match="c.csv shares no patient with a.csv.*'X1'.*'P1'"):
+    with pytest.raises(InputError, match=r"c.csv shares no patient with a.csv.*'X1'.*'P1'"):
         load_files(first, write_csv(tmp_path / "c.csv", {"id": ["X1"], "cd8": [5]}))
 
 
@@ -56,7 +56,7 @@ def test_repeated_rows_merge_where_they_agree_and_are_reported_where_not(tmp_pat
 
 
 def test_extra_headers_totals_and_footnotes_are_not_patients(tmp_path):
-    text = "id,age\nbcr_patient_barcode,age_at_dx\nCDE_ID:2003301,CDE_ID:2006657\n,years\nP1,50\nid,age\nP2,60\nTotal,110\n"
+    text = "id,age\nbcr_patient_barcode,age_at_dx\nCDE_ID:20033,CDE_ID:20066\n,years\nP1,50\nid,age\nP2,60\nTotal,110\n"
     (path := tmp_path / "t.csv").write_text(text + "\nSource: the registry\n")
     data = load_files(path)
     assert data.patients.select("patient_id", "age").rows() == [("P1", 50), ("P2", 60)]
@@ -69,7 +69,7 @@ def test_a_row_that_ends_early_is_reported(tmp_path):
 
 
 def test_rounded_ids_are_refused(tmp_path):
-    with pytest.raises(InputError, match="row 2.*rounded the id"):
+    with pytest.raises(InputError, match=r"row 2.*rounded the id"):
         load_table(tmp_path, {"id": ["1.23457E+11", "1.23457E+11"], "age": [50, 60]})
 
 
@@ -77,7 +77,7 @@ def test_keep_decides_who_is_in_the_cohort(tmp_path):
     first = write_csv(tmp_path / "a.csv", {"age": [50, 60, 70]})
     second = write_csv(tmp_path / "b.csv", {"type": ["HNSC", "BRCA"]})
     assert load_files(first, second, keep={"Type": "hnsc"}).patients["patient_id"].to_list() == ["P1"]
-    with pytest.raises(InputError, match="no row has CESC.*HNSC, BRCA"):
+    with pytest.raises(InputError, match=r"no row has CESC.*HNSC, BRCA"):
         load_files(first, second, keep={"type": ["CESC"]})
 
 
@@ -107,7 +107,7 @@ def test_the_same_id_in_two_cohorts_is_refused_unless_they_number_separately(tmp
     write_csv(tmp_path / "a.csv", {"Arm": ["Low"], "score": [1], "T": ["T1"]})
     write_csv(tmp_path / "b.csv", {"arm": ["LOW"], "score": ["high"], "T": ["T2"], "stage": ["II"]})
     cohorts = [cohort("a.csv"), cohort("b.csv", name="B", columns={"edition": 8})]
-    with pytest.raises(InputError, match="'P1' is in the cohorts A and B.*separate_patient_ids = true"):
+    with pytest.raises(InputError, match=r"'P1' is in the cohorts A and B.*separate_patient_ids = true"):
         load_clinical(cohorts, tmp_path, separate_ids=False)
     data = load_clinical(cohorts, tmp_path, separate_ids=True)
     assert data.patients.select("cohort", "Arm", "score").rows() == [("A", "Low", "1"), ("B", "Low", "high")]
@@ -121,5 +121,5 @@ def test_no_tables_give_an_empty_frame_with_the_fixed_columns(tmp_path):
 
 
 def test_a_misspelled_header_names_the_close_ones(tmp_path):
-    with pytest.raises(InputError, match="t.csv has no column 'Smokng'.*Did you mean 'Smoking'"):
+    with pytest.raises(InputError, match=r"t.csv has no column 'Smokng'.*Did you mean 'Smoking'"):
         load_table(tmp_path, {"Smoking": ["never"]}, columns={"smoking": "Smokng"})

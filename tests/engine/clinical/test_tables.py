@@ -98,7 +98,7 @@ def test_workbook_finds_the_patients_behind_other_sheets_and_numbers_rows_as_exc
     (table,) = read_tables(TableFile(file="t.xlsx"), workbook(tmp_path / "t.xlsx", sheets).parent)
     assert (table.sheet, table.rows.to_list()) == ("Data", [5])
     assert table.cells.rows() == [("001", "61.5", "2020-02-01 00:00:00")]
-    with pytest.raises(InputError, match="no sheet 'Patients'.*Notes, Dictionary, Data"):
+    with pytest.raises(InputError, match=r"no sheet 'Patients'.*Notes, Dictionary, Data"):
         read_table(tmp_path / "t.xlsx", sheet="Patients")
 
 

@@ -129,3 +129,32 @@ def test_tcga_cdr_keeps_the_hpv_related_cancers(guessed):
 def test_tcga_cdr_gives_the_outcomes_of_a_joined_table(guessed):
     patients = guessed(CBIOPORTAL_PAPER, CDR).patients
     assert (patients.height, patients["os_event"].count(), counts(patients, "hpv")["positive"]) == (528, 527, 36)
+
+
+HAND_WRITTEN = """
+[[cohort]]
+name = "Toronto"
+tables = ["RADCURE_Clinical_v04_20241219.xlsx"]
+
+[cohort.columns]
+patient_id = "patient_id"
+site = "Ds Site"
+age = "Age"
+hpv = { column = "HPV", positive = ["Yes, positive"], negative = ["Yes, Negative"] }
+
+[cohort.endpoints.dfs]
+start = { date = "Last FU", minus = "Length FU", unit = "years", days_per_year = 365 }
+end = "Last FU"
+first_of = [
+  { column = "Local", yes = ["Yes", "Persistent"], no = ["", "Possible"], date = "Date Local" },
+  { column = "Regional", yes = ["Yes", "Persistent"], no = ["", "Possible"], date = "Date Regional" },
+  { column = "Distant", yes = ["Yes", "Persistent"], no = ["", "Possible"], date = "Date Distant" },
+  { column = "Status", yes = ["Dead"], no = ["Alive"], date = "Date of Death" },
+]
+"""
+
+
+def test_a_short_hand_written_mapping_agrees_with_the_guess(shared, radcure):
+    patients = load_text(shared / "clinical" / "radcure", HAND_WRITTEN).patients
+    names = ["patient_id", "site", "age", "hpv", "sex", "t", "n", "dfs_months", "dfs_event", "dfs_first_event"]
+    assert patients.select(names).equals(radcure.patients.select(names))

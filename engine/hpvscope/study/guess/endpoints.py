@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
+import polars as pl
+
 from hpvscope.clinical.cells import CohortCells
 from hpvscope.clinical.headers import find_header
 from hpvscope.clinical.mapping import TimeUnit
-from hpvscope.clinical.numbers import parse_numbers
 from hpvscope.study.guess.draft import Draft, Entry, Question
 from hpvscope.study.guess.events import flag_subject, guess_death, guess_recurrences
 from hpvscope.study.guess.timings import Timing, find_timings, origin_named, timing_of
@@ -113,7 +114,7 @@ def _with_death(clock: Entry, death: Entry | None, found: _Found) -> Entry | Non
 def _start_before(time: Timing, end: Timing, unit: str) -> Entry:
     """The last contact minus the follow-up. Years are of 365 days where that gives whole days throughout."""
     start = {"date": end.header, "minus": time.header, "unit": unit}
-    days = parse_numbers(time.column, decimal=None if time.column.table.separator != ";" else ",")["value"] * 365
+    days = time.column.known["key"].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False) * 365
     whole = unit == "years" and ((days - days.round()).abs() < 0.01).all()
     return start | ({"days_per_year": 365} if whole else {})
 
@@ -146,7 +147,8 @@ def _disease_free(draft: Draft, cells: CohortCells, found: _Found, overall: Entr
         if subject not in events and (subject in flags or not flags) and _readable(clock, timing):
             events[subject] = _timed(clock, flags.get(subject, {"no": [""]}), timing)
     anywhere = any(not re.search(r"local|regional|distant|nodal", subject) for subject in events)
-    if not anywhere and not (set(flags) <= set(events) and any("distant" in subject for subject in events)):
+    by_place = set(flags) <= set(events) and all(place in " ".join(events) for place in ("loc", "distant"))
+    if not anywhere and not by_place:
         draft.notes.append("Disease-free survival is not mapped: it needs every recurrence, with its date or time.")
         return
     dated = next((timing for timing in found.deaths if timing.is_date and "end" in clock), None)

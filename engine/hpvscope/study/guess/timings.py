@@ -63,7 +63,7 @@ def _is_duration(timing: Timing) -> bool:
     keys = timing.column.known["key"].head(_SAMPLE)
     numbers = keys.str.extract(r"^'?(-?[\d., ']*\d)(?: ?[a-z]+)?$").str.replace(",", ".", literal=True).drop_nulls()
     values = numbers.cast(pl.Float64, strict=False).drop_nulls()
-    flag = timing.unit is None and values.is_in([0.0, 1.0, 2.0]).all()
+    flag = timing.unit is None and values.is_in([0.0, 1.0, 2.0, 9.0, 99.0, -1.0, -9.0, -99.0]).all()
     calendar = timing.unit == "years" and values.is_between(1900, 2100).any()
     return len(numbers) > len(keys) / 2 and not flag and not calendar
 
