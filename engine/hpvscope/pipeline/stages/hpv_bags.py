@@ -100,7 +100,9 @@ def _import_cohort(inputs: StageInputs, cohort: Cohort, slides: dict[Patient, li
     entries, measurements = [], []
     for one, name, facts in zip(stored, names, _stated_facts(inputs, cohort, names), strict=True):
         content, measurement = one.inspect()
-        entries.append(SlideEntry(cohort.name, name, one.name, SlideFacts(patient_id=one.key) if one.key else facts))
+        entries.append(
+            SlideEntry(cohort.name, name, one.name, SlideFacts(patient_id=one.key, mpp=None) if one.key else facts)
+        )
         entries[-1].content = content or ""
         measurements.append(measurement)
         inputs.progress(f"Opening the embeddings of {cohort.name}", len(entries), len(stored))
@@ -127,7 +129,7 @@ def _stated_facts(inputs: StageInputs, cohort: Cohort, names: list[str]) -> list
     patterns = {re.sub(_SLIDE_SUFFIX, "", name).casefold(): facts for name, facts in cohort.slide.items()}
     stated = []
     for name in names:
-        facts = next((listed[spelling] for spelling in spellings(name) if spelling in listed), SlideFacts())
+        facts = next((listed[spelling] for spelling in spellings(name) if spelling in listed), SlideFacts(mpp=None))
         for pattern in sorted(patterns, key=spellings(name).__contains__):
             if any(fnmatchcase(spelling, pattern) for spelling in spellings(name)):
                 facts = facts.model_copy(update=patterns[pattern].model_dump(exclude_unset=True))
