@@ -56,7 +56,7 @@ def test_layers_cells_and_scale_bar_line_up_with_a_landmark(serve, page, landmar
     for zoomed in (False, True):
         if zoomed:
             page.get_by_title("Go to this patch").first.click()
-        for layer, color in (("Tumor", (240, 192, 0)), ("HPV heatmap", (178, 24, 43))):
+        for layer, color in (("Tumor", (213, 94, 0)), ("HPV heatmap", (178, 24, 43))):
             choose_layer(page, layer)
             landmark = edges(abs(on_screen(page, 0) - (40, 20, 60)).max(axis=2) < 90)
             drawn = edges(abs(on_screen(page, 1) - color).max(axis=2) < 60)

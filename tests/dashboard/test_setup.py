@@ -18,6 +18,12 @@ def folder(tmp_path):
     return StudyFolder.at(tmp_path / "study")
 
 
+def page(root):
+    from hpvscope_dashboard.views.setup import show
+
+    show(root)
+
+
 def add(folder, name, role="training"):
     table = setup_edits.store_upload(folder, "patients.csv", TABLE)
     text = guess_study(folder.root, [table]).text
@@ -75,12 +81,26 @@ def test_a_run_that_cannot_start_says_why_and_one_can_be_stopped(folder):
 
 @pytest.mark.parametrize(("shared", "buttons"), [("", 3), ("https://hpv.example.org", 0)])
 def test_a_shared_study_cannot_be_changed(folder, monkeypatch, shared, buttons):
-    def page(root):
-        from hpvscope_dashboard.views.setup import show
-
-        show(root)
-
     add(folder, "First")
     monkeypatch.setenv("HPVSCOPE_SHARED", shared)
     app = AppTest.from_function(page, args=(folder.root,), default_timeout=60).run()
     assert (len(app.exception), len(app.button)) == (0, buttons)
+
+
+def test_slides_alone_start_a_study_and_their_folder_can_be_moved(folder, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(runs, "start", started.append)
+    (tmp_path / "scans").mkdir()
+    (tmp_path / "scans" / "P1.svs").write_bytes(b"counted, and not opened before the run")
+    app = AppTest.from_function(page, args=(folder.root,), default_timeout=60).run()
+    app.text_input[0].set_value(f'"{tmp_path / "scans"}"').run()
+    assert "**1 slide**" in [line.value for line in app.markdown]
+    app.button[0].click().run()
+    assert started == [folder]
+
+    app = AppTest.from_function(page, args=(folder.root,), default_timeout=60).run()
+    moved = (tmp_path / "scans").rename(tmp_path / "moved")
+    app.text_input[0].set_value(str(moved))
+    next(button for button in app.button if button.label == "Save").click().run()
+    assert not app.exception
+    assert folder.resolve(load_config(folder.config).cohort[0].slides) == moved

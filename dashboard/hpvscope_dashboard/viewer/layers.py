@@ -47,7 +47,7 @@ _FIXED_LEGENDS = {
         (*(f"{DENSITY_LIMIT * (step / 4) ** 2:,.0f}" for step in range(4)), f"{DENSITY_LIMIT:,}+"),
         continuous=True,
     ),
-    "tumor": Legend("Tumor mask", ("#F0C000",), ("Tumor",)),
+    "tumor": Legend("Tumor mask", ("#D55E00",), ("Tumor",)),
     "quality": Legend("Left out of the analysis", ("#E69F00", "#0072B2", "#009E73"), ("Blurred", "Ink", "Blood")),
 }
 
@@ -67,7 +67,9 @@ def hpv_limit(study: Study) -> float:
 
 
 def available(slide: OpenedSlide) -> list[str]:
-    has = {"hpv": len(slide.patches), "til": slide.has_cells, "tumor": slide.mask_px, "quality": slide.mask_px}
+    # On a slide that could not be scored, an empty mask would read as "no tumor".
+    has_tumor = slide.mask_px and slide.stored.status == "scored"
+    has = {"hpv": len(slide.patches), "til": slide.has_cells, "tumor": has_tumor, "quality": slide.mask_px}
     return [name for name in NAMES if has[name]]
 
 

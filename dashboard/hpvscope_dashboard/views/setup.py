@@ -5,19 +5,19 @@ from typing import Any
 
 import streamlit as st
 
+from hpvscope.study import edits
 from hpvscope.study.folder import StudyFolder
 from hpvscope_dashboard import text
 from hpvscope_dashboard.components import messages
 from hpvscope_dashboard.server import runs
 from hpvscope_dashboard.server.location import is_shared
-from hpvscope_dashboard.views import setup_edits
 from hpvscope_dashboard.views.setup_cohort import ROLES, new_cohort
 from hpvscope_dashboard.views.setup_run import run_panel
 
 
 def show(location: Path) -> None:
     folder = StudyFolder.at(location)
-    cohorts = setup_edits.cohorts(folder)
+    cohorts = edits.cohorts(folder)
     with st.container(width=980):
         if is_shared():
             messages.empty_state("This study is shared", "It can be set up and run only on the computer that holds it.")
@@ -59,8 +59,8 @@ def _cohort_settings(folder: StudyFolder, cohort: dict[str, Any], key: str) -> N
     with messages.explained():
         if save:
             unchanged = typed == cohort.get("slides")
-            slides = typed if unchanged else str(setup_edits.slide_folder(folder, typed)) if typed.strip() else None
-            setup_edits.change_cohort(folder, name, role=role, slides=slides)
+            slides = typed if unchanged else str(edits.slide_folder(folder, typed)) if typed.strip() else None
+            edits.change_cohort(folder, name, role=role, slides=slides)
             st.rerun()
         if remove:
             _confirm_removal(folder, name)
@@ -70,5 +70,5 @@ def _cohort_settings(folder: StudyFolder, cohort: dict[str, Any], key: str) -> N
 def _confirm_removal(folder: StudyFolder, name: str) -> None:
     st.markdown(f"The patients of **{text.markdown(name)}** leave the results at the next run.")
     if st.button("Remove", type="primary"):
-        setup_edits.remove_cohort(folder, name)
+        edits.remove_cohort(folder, name)
         st.rerun()

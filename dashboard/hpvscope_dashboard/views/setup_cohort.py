@@ -6,13 +6,13 @@ from pathlib import Path
 import streamlit as st
 
 from hpvscope.clinical.tables import read_table
+from hpvscope.study import edits
 from hpvscope.study.folder import StudyFolder
 from hpvscope.study.guess.draft import Question
 from hpvscope.study.guess.study import Guess, guess_study
 from hpvscope_dashboard import formats, text
 from hpvscope_dashboard.components import messages
 from hpvscope_dashboard.server import runs
-from hpvscope_dashboard.views import setup_edits
 
 ROLES = {
     "training": "Training: the models learn from these patients",
@@ -39,7 +39,7 @@ def new_cohort(folder: StudyFolder, *, first: bool) -> None:
     answers: Answers = st.session_state.setdefault(ANSWERS, {})
     guess = None
     with st.container(), messages.explained():
-        slides = setup_edits.slide_folder(folder, typed) if typed.strip() else None
+        slides = edits.slide_folder(folder, typed) if typed.strip() else None
         with st.spinner("Reading…"):
             guess = _guess(folder.root, tables, slides, tuple(answers.items()), _changed_at(slides))
         _check(guess, answers, has_slides=slides is not None)
@@ -61,10 +61,10 @@ def _uploaded_tables(folder: StudyFolder) -> tuple[Path, ...]:
         st.session_state[ANSWERS] = {}
         _guess.cache_clear()
     for file_id in stored.keys() - uploads.keys():
-        setup_edits.discard_upload(folder, stored.pop(file_id))
+        edits.discard_upload(folder, stored.pop(file_id))
     for file_id, upload in uploads.items():
         if file_id not in stored:
-            stored[file_id] = setup_edits.store_upload(folder, upload.name, upload.getvalue())
+            stored[file_id] = edits.store_upload(folder, upload.name, upload.getvalue())
     messages.note("Several tables are joined on the patient id.")
     return tuple(stored.values())
 
@@ -111,7 +111,7 @@ def _first_rows(path: Path) -> None:
     )
     if rows.open:
         with rows, messages.explained():
-            st.dataframe(read_table(path).head(10), hide_index=True)
+            st.dataframe(read_table(path).head(10), hide_index=True, placeholder="")
 
 
 def _ask(question: Question, answers: Answers) -> None:
@@ -165,7 +165,7 @@ def _finish(folder: StudyFolder, guess: Guess, first: bool) -> None:
     if guess.questions:
         messages.caution(f"Answer the {formats.counted(len(guess.questions), 'open question')} above to go on.")
     if st.button("Save and run", type="primary", disabled=bool(guess.questions)):
-        setup_edits.add_cohort(folder, guess.text, name, role)
+        edits.add_cohort(folder, guess.text, name, role)
         st.session_state.update({UPLOADS: {}, ANSWERS: {}})
         runs.start(folder)
         st.rerun()

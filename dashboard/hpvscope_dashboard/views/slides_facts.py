@@ -1,5 +1,6 @@
 """What the Slides page says about one slide and its patient."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import streamlit as st
@@ -19,29 +20,30 @@ def has_hpv_model(study: Study) -> bool:
 
 
 def headline(study: Study, slide_id: str) -> None:
-    """One line above the viewer. The laboratory's result comes before any score."""
+    """The laboratory's result comes before any score."""
     slide, patient = _rows(study, slide_id)
     parts = [_fact(label, patient[name]) for name, label in _TESTS.items() if patient.get(name)]
     parts.append(_fact("HPV-ps", _hpv_score(patient)))
     if formats.known(patient.get("til_density")):
         parts.append(_fact("TIL density", f"{formats.count(patient['til_density'])} per mm²"))
+    st.markdown("  \n".join(["&emsp; ".join(parts), *_remarks(study, slide, patient)]))
+
+
+def _remarks(study: Study, slide: Row, patient: Row) -> Iterator[str]:
+    """Above the viewer, where nobody has to scroll to find them."""
+    warnings = _flags(study, patient)
     if slide["status"] != "scored":
-        parts.append(f":orange-badge[This slide: {text.markdown(slide['status'])}; see below]")
-    elif _flags(study, patient):
-        parts.append(":orange-badge[Flagged; see below]")
-    st.markdown("&emsp; ".join(parts))
+        warnings.insert(0, f"This slide enters no score. {formats.sentence(slide['reason'] or slide['status'])}")
+    elif not formats.known(patient.get("hpv_ps")):
+        yield text.markdown(f"Why there is no HPV score: {formats.sentence(_why_no_score(study, slide, patient))}")
+    elif reason := patient.get("hpv_ps_reason") or slide.get("no_patches_reason"):
+        yield text.markdown(formats.sentence(reason))
+    for warning in warnings:
+        yield f":orange[:material/warning:] {text.markdown(warning)}"
 
 
 def details(study: Study, slide_id: str) -> None:
-    slide, patient = _rows(study, slide_id)
-    if slide["status"] != "scored":
-        messages.caution(f"This slide enters no score. {formats.sentence(slide['reason'] or slide['status'])}")
-    if not formats.known(patient.get("hpv_ps")):
-        messages.empty_state("Why there is no HPV score", formats.sentence(_why_no_score(study, slide, patient)))
-    elif reason := patient.get("hpv_ps_reason") or slide.get("no_patches_reason"):
-        messages.note(f"HPV-ps: {formats.sentence(reason)}")
-    for flag in _flags(study, patient):
-        messages.caution(flag)
+    slide, _ = _rows(study, slide_id)
     messages.note(_measurements(slide))
     n_slides = len(study.table("slides").filter(cohort=slide["cohort"], patient_id=slide["patient_id"] or ""))
     if n_slides > 1:
@@ -60,7 +62,7 @@ def _fact(label: str, value: str) -> str:
 
 def _hpv_score(patient: Row) -> str:
     if not formats.known(patient.get("hpv_ps")):
-        return "none (see below)"
+        return "none"
     tier = patient.get("hpv_ps_tier")
     about = (f"{tier} tier" if tier else "no tier", _BASES.get(patient.get("hpv_ps_basis", "")))
     return f"{formats.number(patient['hpv_ps'])} ({', '.join(filter(None, about))})"
@@ -70,7 +72,6 @@ def _why_no_score(study: Study, slide: Row, patient: Row) -> str:
     model = study.models.get("hpv")
     reasons = (
         patient.get("hpv_ps_reason"),
-        slide["reason"],
         slide.get("no_patches_reason"),
         model.reason if model else "The HPV score is turned off in this study's settings.",
     )
