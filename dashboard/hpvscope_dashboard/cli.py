@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from hpvscope.cli import app as engine
+from hpvscope.cli.app import app, main
 from hpvscope_dashboard.reports.cli import report
+
+__all__ = ["app", "main"]
 
 Port = Annotated[
     int | None,
@@ -49,7 +51,5 @@ def demo(
         serve(directory, port, browser)
 
 
-def main() -> None:
-    for command in (demo, serve, report):
-        engine.app.command()(command)
-    engine.main()
+for command in (demo, serve, report):
+    app.command()(command)

@@ -23,7 +23,10 @@ role = "{name}"
 tables = ["{name}.csv"]
 slides = "{name}"
 columns = {{ patient_id = "patient_id", hpv = "hpv" }}
-endpoints.os = {{ time = "os_months", unit = "months", event = {{ column = "vital_status", yes = ["dead"], no = ["alive"] }} }}
+[cohort.endpoints.os]
+time = "os_months"
+unit = "months"
+event = {{ column = "vital_status", yes = ["dead"], no = ["alive"] }}
 """
 
 

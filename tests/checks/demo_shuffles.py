@@ -67,6 +67,5 @@ if __name__ == "__main__":
             found for seed in range(shuffles) for stage in LABELS for found in significant(inputs, stage, seed)
         )
     for name in sorted({name for name, _ in counts}):
-        print(
-            f"{name}: scores in {counts[name, True] + counts[name, False]} of {shuffles} shuffles, significant in {counts[name, True]}"
-        )
+        found, scored = counts[name, True], counts[name, True] + counts[name, False]
+        print(f"{name}: scores in {scored} of {shuffles} shuffles, significant in {found}")

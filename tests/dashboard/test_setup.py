@@ -4,11 +4,11 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from hpvscope.errors import InputError
+from hpvscope.study import edits
 from hpvscope.study.config import load_config
 from hpvscope.study.folder import StudyFolder
 from hpvscope.study.guess.study import guess_study
 from hpvscope_dashboard.server import runs
-from hpvscope_dashboard.views import setup_edits
 
 TABLE = b"patient_id,age\n1,50\n2,60\n"
 
@@ -25,15 +25,15 @@ def page(root):
 
 
 def add(folder, name, role="training"):
-    table = setup_edits.store_upload(folder, "patients.csv", TABLE)
+    table = edits.store_upload(folder, "patients.csv", TABLE)
     text = guess_study(folder.root, [table]).text
-    setup_edits.add_cohort(folder, text, name, role)
+    edits.add_cohort(folder, text, name, role)
     return text
 
 
 @pytest.mark.parametrize("name", ["../../study.toml", "C:\\Users\\me\\a.csv", "..", "a:b?.csv", "x" * 400 + ".csv"])
 def test_an_upload_lands_in_tables_and_replaces_nothing(folder, name):
-    paths = [setup_edits.store_upload(folder, name, content) for content in (b"first", b"second")]
+    paths = [edits.store_upload(folder, name, content) for content in (b"first", b"second")]
     assert [path.parent for path in paths] == [folder.root / "tables"] * 2
     assert [path.read_bytes() for path in paths] == [b"first", b"second"]
 
@@ -50,15 +50,15 @@ def test_cohorts_are_added_changed_and_removed_around_the_users_own_lines(folder
     add(folder, 'Second "B"', "validation")
     with pytest.raises(InputError, match="already has a cohort"):
         add(folder, "first")
-    setup_edits.change_cohort(folder, "First", slides="C:\\slides")
+    edits.change_cohort(folder, "First", slides="C:\\slides")
     config = load_config(folder.config)
     assert [(c.name, c.role, c.slides, c.tables[0].file) for c in config.cohort] == [
         ("First", "training", "C:\\slides", "tables/patients.csv"),
         ('Second "B"', "validation", None, "tables/patients-2.csv"),
     ]
-    setup_edits.remove_cohort(folder, "First")
+    edits.remove_cohort(folder, "First")
     assert [cohort.name for cohort in load_config(folder.config).cohort] == ['Second "B"']
-    setup_edits.remove_cohort(folder, 'Second "B"')
+    edits.remove_cohort(folder, 'Second "B"')
     add(folder, "Third")
     assert [cohort.columns["age"].column for cohort in load_config(folder.config).cohort] == ["age"]
     assert "seed = 7  # mine" in folder.config.read_text()

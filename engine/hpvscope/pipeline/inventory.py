@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -57,17 +57,22 @@ def _cohort_slides(cohort: Cohort, folder: StudyFolder) -> Iterator[SlideEntry]:
         if not any(_fits(name, pattern) for name in names):
             raise InputError(f"{folder.config}: [cohort.slide.'{pattern}'] names no file in {root}. Correct the name.")
     for name in names:
-        facts = next((listed[spelling] for spelling in spellings(name) if spelling in listed), SlideFacts())
-        # Patterns first, so that a line for this very slide wins.
-        for pattern in sorted(cohort.slide, key=lambda pattern: pattern.casefold() in spellings(name)):
-            if _fits(name, pattern):
-                facts = facts.model_copy(update=cohort.slide[pattern].model_dump(exclude_unset=True))
+        facts = stated_facts(name, listed, cohort.slide)
         entry = SlideEntry(cohort.name, name, str(PurePosixPath(cohort.slides or "") / name), facts)
         try:
             entry.content = fingerprint(root / name)
         except (OSError, InputError) as error:
             entry.status, entry.reason = "failed", f"It cannot be read: {error}"
         yield entry
+
+
+def stated_facts(name: str, listed: Mapping[str, SlideFacts], overrides: Mapping[str, SlideFacts]) -> SlideFacts:
+    """From the slide table, then from the patterns in study.toml, then from a line there for this very slide."""
+    facts = next((listed[spelling] for spelling in spellings(name) if spelling in listed), SlideFacts())
+    for pattern in sorted(overrides, key=lambda pattern: pattern.casefold() in spellings(name)):
+        if _fits(name, pattern):
+            facts = facts.model_copy(update=overrides[pattern].model_dump(exclude_unset=True))
+    return facts
 
 
 def _fits(name: str, pattern: str) -> bool:

@@ -123,6 +123,12 @@ def _run_row(plan: Plan, run: RunRecord, build_id: str) -> dict[str, object]:
 
 
 def publish_models(plan: Plan, stages: Sequence[CachedStage]) -> None:
-    for source in (file for stage in stages for file in stage.model_files()):
-        with atomic_path(plan.folder.models / source.name) as partial:
-            shutil.copyfile(source, partial)
+    sources = {file.name: file for stage in stages for file in stage.model_files()}
+    for name in (f"{model}.safetensors" for model, _ in plan.config.models):
+        target = plan.folder.models / name
+        if name in sources:
+            with atomic_path(target) as partial:
+                shutil.copyfile(sources[name], partial)
+        elif target.exists():
+            # No longer this study's model, so another study must not import it as such.
+            target.replace(target.with_name(f"{name}.old"))

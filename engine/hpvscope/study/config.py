@@ -23,7 +23,7 @@ class SlideFacts(Settings):
     """What the user states about a slide. It wins over the file and the table."""
 
     patient_id: str | None = None
-    mpp: float | None = Field(None, gt=0)
+    mpp: float | None = Field(default=None, gt=0)
     specimen: str | None = None
     timing: str | None = None
     skip: bool = False

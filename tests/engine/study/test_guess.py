@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hpvscope.errors import InputError
 from hpvscope.study.config import load_config
-from hpvscope.study.guess.study import guess_study, write_study
+from hpvscope.study.guess.study import guess_study
 from tests.engine.clinical.building import load_text, write_csv
 
 
@@ -48,7 +48,8 @@ def test_what_the_table_cannot_say_stops_the_run_at_its_line(tmp_path):
     assert {question.key for question in guess.questions} == {"os_unit", "os_event:yes", "hpv:yes"}
     line = next(number for number, line in enumerate(guess.text.split("\n"), 1) if line.startswith("unit ="))
     with pytest.raises(InputError, match=f"line {line}: unit = .*In which unit is 'follow_up'"):
-        load_config(write_study(guess))
+        (tmp_path / "study.toml").write_text(guess.text)
+        load_config(tmp_path / "study.toml")
 
 
 def test_answers_finish_the_mapping(tmp_path):

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
@@ -15,8 +14,8 @@ import pyarrow.parquet as pq
 from hpvscope.errors import InputError
 from hpvscope.hpv.model import encoder_source
 from hpvscope.nets.identity import encoder_identity
-from hpvscope.pipeline.inventory import SlideEntry, assign_patients
-from hpvscope.pipeline.matching import slide_stem, spellings
+from hpvscope.pipeline.inventory import SlideEntry, assign_patients, stated_facts
+from hpvscope.pipeline.matching import slide_stem
 from hpvscope.pipeline.reading import reasons_for_no_slide
 from hpvscope.pipeline.slide_table import read_slide_table
 from hpvscope.pipeline.stages.base import ReadSlide, StageInputs
@@ -127,14 +126,7 @@ def _stated_facts(inputs: StageInputs, cohort: Cohort, names: list[str]) -> list
     table = read_slide_table(inputs.folder.resolve(cohort.slide_table)) if cohort.slide_table else {}
     listed = {re.sub(_SLIDE_SUFFIX, "", name): facts for name, facts in table.items()}
     patterns = {re.sub(_SLIDE_SUFFIX, "", name).casefold(): facts for name, facts in cohort.slide.items()}
-    stated = []
-    for name in names:
-        facts = next((listed[spelling] for spelling in spellings(name) if spelling in listed), SlideFacts(mpp=None))
-        for pattern in sorted(patterns, key=spellings(name).__contains__):
-            if any(fnmatchcase(spelling, pattern) for spelling in spellings(name)):
-                facts = facts.model_copy(update=patterns[pattern].model_dump(exclude_unset=True))
-        stated.append(facts)
-    return stated
+    return [stated_facts(name, listed, patterns) for name in names]
 
 
 def _match(inputs: StageInputs, cohort: Cohort, entries: list[SlideEntry]) -> None:

@@ -20,7 +20,7 @@ _ENDPOINT_EXAMPLE = """\
 # unit = "months"
 # event = { column = "Status", yes = ["Dead"], no = ["Alive"] }"""
 _CLOSING = """\
-# To validate on other patients, add a second [[cohort]] like the first, with role = "validation".
+# To validate on other patients, add their cohort: hpvscope init DIR --add --name NAME --table FILE
 """
 
 

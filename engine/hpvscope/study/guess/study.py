@@ -7,7 +7,6 @@ from pathlib import Path
 from hpvscope.clinical.mapping import TO_FILL
 from hpvscope.clinical.standard import STANDARD
 from hpvscope.errors import InputError
-from hpvscope.files import write_text
 from hpvscope.slides.formats import SLIDE_SUFFIXES, one_file_per_slide
 from hpvscope.study.folder import StudyFolder
 from hpvscope.study.guess.draft import Answers, Draft, Question
@@ -28,7 +27,6 @@ _CHOICE_LABELS = {
 
 @dataclass(frozen=True)
 class Guess:
-    path: Path
     text: str
     n_patients: int
     n_slides: int
@@ -59,7 +57,6 @@ def guess_study(
     n_patients = len(survey.cells.ids) if survey else 0
     summaries = {"patient_id": f"{n_patients:,} patients"} | {finding.name: finding.summary for finding in findings}
     return Guess(
-        path=study.config,
         text=render(draft, study.root.name, summaries),
         n_patients=n_patients,
         n_slides=n_slides,
@@ -102,16 +99,3 @@ def _add_slides(draft: Draft, root: Path, slides: Path) -> int:
     if not count:
         draft.notes.append(f"{slides} holds no slides yet ({', '.join(SLIDE_SUFFIXES)}).")
     return count
-
-
-def refuse_existing(config: Path) -> None:
-    if config.exists():
-        raise InputError(
-            f"{config} already exists and is left as it is. Edit it, or start the study in another folder."
-        )
-
-
-def write_study(guess: Guess) -> Path:
-    refuse_existing(guess.path)
-    write_text(guess.path, guess.text)
-    return guess.path
