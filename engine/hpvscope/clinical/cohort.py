@@ -32,10 +32,10 @@ def read_variables(cells: CohortCells, endpoint_names: list[str]) -> list[Values
     found.update(_named_like_standard(cells, found))
     _unknown_primary(cells, found)
     used = {alias for values in found.values() for alias in values.variable.aliases}
-    for endpoint in cells.mapping.endpoints.values():
+    for name, endpoint in cells.mapping.endpoints.items():
         used.update(find_header(cells.columns, typed) or "" for typed in endpoint.timing_headers)
         events = (find_header(cells.columns, event.header) or "" for event in endpoint.events)
-        used.update(header for header in events if reserved.fullmatch(header.lower()))
+        used.update(header for header in events if header.lower() == name or reserved.fullmatch(header.lower()))
     found = derive(found, cells.notices)
     for header, column in cells.columns.items():
         if header not in used and not is_unnamed(header):
