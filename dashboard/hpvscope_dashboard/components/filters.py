@@ -1,6 +1,7 @@
 """Adding and removing filters, and pasting a list of patients."""
 
 import re
+from typing import Any
 
 import streamlit as st
 
@@ -14,21 +15,28 @@ from hpvscope_dashboard.state import options
 from hpvscope_dashboard.state.study import OpenStudy
 
 MAX_PASTED_CHARACTERS = 2_000_000
+_ENDS = {">=": "At least", "<=": "At most"}
 _PRESENCE = {"is recorded": "=", "is missing": "!="}
 
 
 def active_filters(variables: Catalog) -> None:
     """One button a filter, which removes it."""
-    look = {"icon": ":material/close:", "icon_position": "right", "width": "stretch", "size": "small", "wrap": True}
+    look: dict[str, Any] = {
+        "icon": ":material/close:",
+        "icon_position": "right",
+        "width": "stretch",
+        "size": "small",
+        "wrap": True,
+    }
     for index, test in enumerate(options.many(options.WHERE)):
         try:
             label = Condition.parse(test).describe(variables)
         except InputError:
             label = test
-        st.button(text.markdown(label), f"chip_{index}", on_click=options.remove_filter, args=(test,), **look)  # type: ignore[arg-type]
+        st.button(text.markdown(label), f"chip_{index}", on_click=options.remove_filter, args=(test,), **look)
     if ids := options.many(options.IDS):
         label = formats.counted(len(ids), "pasted id")
-        st.button(label, "chip_ids", on_click=options.forget, args=(options.IDS,), **look)  # type: ignore[arg-type]
+        st.button(label, "chip_ids", on_click=options.forget, args=(options.IDS,), **look)
 
 
 def filter_editor(opened: OpenStudy) -> None:
@@ -41,36 +49,42 @@ def filter_editor(opened: OpenStudy) -> None:
         st.caption(text.markdown(variable.note))
     tests = ["is between"] if variable.kind == "number" else ["is", "is not"]
     test = st.radio("Test", [*tests, *_PRESENCE], horizontal=True, label_visibility="collapsed")
-    if test in _PRESENCE:
-        conditions = [Condition(name, _PRESENCE[test], (PRESENT,))]
-    elif variable.kind == "number":
-        conditions = _range(variable)
-    else:
-        values = _values(variable)
-        conditions = [Condition(name, "=" if test == "is" else "!=", values)] if values else []
+    if test == "is between":
+        _range_inputs(variable)
+    elif test not in _PRESENCE:
+        _value_inputs(variable)
     # Not disabled while empty: a number just typed arrives only with the click.
-    if st.button("Apply filter", type="primary") and conditions:
-        options.add_filters(*conditions)
-        close_and_redraw("filter_editor")
+    st.button("Apply filter", type="primary", on_click=_apply, args=(name, test))
 
 
-def _range(variable: Variable) -> list[Condition]:
+def _range_inputs(variable: Variable) -> None:
     unit = f" ({text.markdown(variable.unit)})" if variable.unit else ""
     with controls.row():
-        ends = {
-            operator: st.number_input(
-                f"{words}{unit}", value=None, format="%g", step=1.0, placeholder="any", key=f"{variable.name}{operator}"
-            )
-            for operator, words in ((">=", "At least"), ("<=", "At most"))
-        }
-    return [Condition(variable.name, operator, (f"{end:.15g}",)) for operator, end in ends.items() if end is not None]
+        for operator, words in _ENDS.items():
+            key = f"filter_{operator}{variable.name}"
+            st.number_input(f"{words}{unit}", value=None, format="%g", step=1.0, placeholder="any", key=key)
 
 
-def _values(variable: Variable) -> tuple[str, ...]:
+def _value_inputs(variable: Variable) -> None:
     key = f"filter_values_{variable.name}"
     if 0 < len(variable.levels) <= 16:
-        return tuple(st.pills("Values", variable.levels, selection_mode="multi", format_func=text.markdown, key=key))
-    return tuple(st.multiselect("Values", variable.levels, key=key, accept_new_options=not variable.levels))
+        st.pills("Values", variable.levels, selection_mode="multi", format_func=text.markdown, key=key)
+    else:
+        st.multiselect("Values", variable.levels, key=key, accept_new_options=not variable.levels)
+
+
+def _apply(name: str, test: str) -> None:
+    if test in _PRESENCE:
+        conditions = [Condition(name, _PRESENCE[test], (PRESENT,))]
+    elif test == "is between":
+        ends = {operator: st.session_state[f"filter_{operator}{name}"] for operator in _ENDS}
+        conditions = [Condition(name, operator, (f"{end:.15g}",)) for operator, end in ends.items() if end is not None]
+    else:
+        values = tuple(st.session_state[f"filter_values_{name}"])
+        conditions = [Condition(name, "=" if test == "is" else "!=", values)] if values else []
+    if conditions:
+        options.add_filters(*conditions)
+        st.session_state["closing"] = "filter_editor"
 
 
 def id_editor(opened: OpenStudy) -> None:
