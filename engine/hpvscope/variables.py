@@ -66,7 +66,9 @@ class Catalog(Mapping[str, Variable]):
             if len(matches) == 1:
                 return matches[0]
             if matches:
-                raise InputError(f"'{typed}' could mean {' or '.join(v.name for v in matches)}. Use one of these names.")
+                raise InputError(
+                    f"'{typed}' could mean {' or '.join(v.name for v in matches)}. Use one of these names."
+                )
         close = difflib.get_close_matches(wanted, list(self), n=5, cutoff=0.6)
         hint = f"Did you mean {', '.join(close)}?" if close else f"The study has: {', '.join(list(self)[:40])}."
         raise InputError(f"There is no variable '{typed}'. {hint}")

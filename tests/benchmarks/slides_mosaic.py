@@ -1,4 +1,4 @@
-"""Benchmark slides: a round section of real H&E fields on glass, as a JPEG-tiled pyramid that is never whole in memory."""
+"""Benchmark slides: a round section of real H&E fields on glass, as a JPEG pyramid written tile by tile."""
 
 import math
 from functools import cache, lru_cache

@@ -102,9 +102,14 @@ def peer_figure(card: Card, plot_px: int) -> Figure | None:
         return None
     curve = pl.DataFrame(peers.curve, schema=dict.fromkeys(peers.curve, pl.Float64)).with_columns(group=pl.lit(_GROUP))
     at_risk = pl.DataFrame({"group": _GROUP, "months": list(peers.at_risk), "at_risk": list(peers.at_risk.values())})
-    axes = {"time_axis": peers.time_axis, "value_axis": "Survival"}
     figure = kaplan_meier(
-        peers.title, [Panel(curve, at_risk)], {_GROUP: BLUE}, until_months=max(peers.at_risk), plot_px=plot_px, **axes
+        peers.title,
+        [Panel(curve, at_risk)],
+        {_GROUP: BLUE},
+        until_months=max(peers.at_risk),
+        plot_px=plot_px,
+        time_axis=peers.time_axis,
+        value_axis="Survival",
     )
     figure.layout["showlegend"] = False
     return figure

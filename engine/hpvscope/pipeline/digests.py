@@ -23,7 +23,7 @@ def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
         if value.dtype == object:
             return value.tolist()
-        return [str(value.dtype), value.shape, hashlib.sha256(np.ascontiguousarray(value)).hexdigest()]
+        return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
     raise TypeError(f"{type(value).__name__} cannot be part of a cache key")
 
 

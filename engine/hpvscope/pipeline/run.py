@@ -16,6 +16,7 @@ from hpvscope.pipeline.monitor import exclusive_run
 from hpvscope.pipeline.plan import Plan, make_plan
 from hpvscope.pipeline.publish import RunRecord, publish, publish_models
 from hpvscope.pipeline.reading import read_slides, reasons_for_no_slide
+from hpvscope.pipeline.stage_cache import CachedStage
 from hpvscope.pipeline.stages.base import StageInputs
 from hpvscope.pipeline.stages.registry import STAGES
 from hpvscope.progress import Progress, no_progress
@@ -99,7 +100,7 @@ def _table_inputs(plan: Plan, clinical: ClinicalData) -> StageInputs:
 
 
 def _fit_and_publish(plan: Plan, inputs: StageInputs, notices: pl.DataFrame, record: RunRecord) -> None:
-    finished = []
+    finished: list[CachedStage] = []
 
     def write(step: str, *, complete: bool) -> None:
         inputs.progress(step, 0, 1)
