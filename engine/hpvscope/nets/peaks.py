@@ -8,7 +8,7 @@ import numpy as np
 
 LABELS = ("lymphocyte", "tumor", "other")
 TYPICAL_AREA_UM2 = 30.0
-PEAK_WINDOW = 5  # a center is the highest point within 2 µm
+PEAK_WINDOW = 3  # a center is higher than its neighbors, 1 µm away; a wider window merges crowded nuclei
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Running a model over labeled samples: to set its thresholds, and to score it."""
 
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,9 @@ import numpy as np
 from scipy.special import expit
 
 from hpvscope.nets.cells import CellDetector
-from hpvscope.nets.peaks import LABELS, find_peaks, to_cells
-from hpvscope.nets.training.samples import Sample
-from hpvscope.nets.training.scores import Scores, cell_f1, cell_scores, tumor_scores
+from hpvscope.nets.peaks import Cells, find_peaks, to_cells
+from hpvscope.nets.training.samples import UNCLASSIFIED, Sample
+from hpvscope.nets.training.scores import Scores, cell_f1, cell_scores, labeled_places, tumor_scores
 from hpvscope.nets.tumor import TumorSegmenter
 from hpvscope.nets.weights import MPP, Network, pad_to_stride
 
@@ -70,18 +69,23 @@ def _tumor_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]
 
 
 def _cell_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]:
-    groups = [([run(pad_to_stride(s.rgb[None])) for s in group], group) for group in by_source(samples).values()]
+    """Lymphocytes are counted by the markers, so their bias makes the count right. The best F1 would overcount."""
+    maps = {id(sample): run(pad_to_stride(sample.rgb[None])) for sample in samples}
 
-    def f1(min_logit: float, biases: Sequence[Sequence[float]], labels: Sequence[int | None]) -> np.ndarray:
-        totals = np.zeros(len(biases))
-        for maps, group in groups:
-            peaks = [find_peaks(centers, traits, min_logit) for centers, traits in maps]
-            for index, bias in enumerate(biases):
-                found = [to_cells(p, (1, *s.rgb.shape), np.array(bias))[0] for p, s in zip(peaks, group, strict=True)]
-                totals[index] += sum(cell_f1(found, group, MPP["cells"], label) or 0 for label in labels)
-        return totals
+    def found(group: Sequence[Sample], min_logit: float, bias: float) -> list[Cells]:
+        peaks = [find_peaks(maps[id(sample)][0], maps[id(sample)][1], min_logit) for sample in group]
+        return [to_cells(p, (1, *s.rgb.shape), np.array([bias, 0, 0]))[0] for p, s in zip(peaks, group, strict=True)]
 
-    logits = sorted((step / 10 for step in range(-16, 3)), key=lambda logit: abs(logit + 0.7))
-    min_logit = max(logits, key=lambda logit: f1(logit, [(0, 0, 0)], [None])[0])
-    biases = [(lymphocyte, 0.0, other) for lymphocyte, other in product((0.0, -0.4, 0.4, -0.8, 0.8), repeat=2)]
-    return {"min_logit": min_logit, "class_bias": biases[np.argmax(f1(min_logit, biases, range(len(LABELS))))]}
+    def f1(logit: float) -> float:
+        return sum(cell_f1(found(group, logit, 0), group, MPP["cells"]) or 0 for group in by_source(samples).values())
+
+    min_logit = max(sorted((step / 10 for step in range(-16, 3)), key=lambda logit: abs(logit + 0.7)), key=f1)
+    classified = [sample for sample in samples if (sample.nuclei[:, 2] != UNCLASSIFIED).all()]
+    labeled = sum(np.count_nonzero(sample.nuclei[:, 2] == 0) for sample in classified)
+
+    def miscount(bias: float) -> int:
+        calls = zip(found(classified, min_logit, bias), classified, strict=True)
+        return abs(sum(len(labeled_places(cells.xy[cells.label == 0], sample)) for cells, sample in calls) - labeled)
+
+    bias = min(sorted((step / 10 for step in range(-8, 9)), key=abs), key=miscount)
+    return {"min_logit": min_logit, "class_bias": (bias, 0.0, 0.0)}

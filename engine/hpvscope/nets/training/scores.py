@@ -24,6 +24,12 @@ def count_matches(found_xy: np.ndarray, labeled_xy: np.ndarray, radius: float) -
     return int((maximum_bipartite_matching(graph) >= 0).sum())
 
 
+def labeled_places(xy: np.ndarray, sample: Sample) -> np.ndarray:
+    """The points that lie where the sample's nuclei were marked."""
+    x, y = np.clip(np.round(xy), 0, np.array(sample.mask.shape[::-1]) - 1).astype(int).T
+    return xy[sample.mask[y, x] != UNLABELED]
+
+
 def cell_f1(found: Sequence[Cells], samples: Sequence[Sample], mpp: float, label: int | None = None) -> float | None:
     matches = total = 0
     for cells, sample in zip(found, samples, strict=True):
@@ -32,8 +38,7 @@ def cell_f1(found: Sequence[Cells], samples: Sequence[Sample], mpp: float, label
             if (nuclei[:, 2] == UNCLASSIFIED).any():
                 continue
             xy, nuclei = xy[cells.label == label], nuclei[nuclei[:, 2] == label]
-        x, y = np.clip(np.round(xy), 0, np.array(sample.mask.shape[::-1]) - 1).astype(int).T
-        xy = xy[sample.mask[y, x] != UNLABELED]
+        xy = labeled_places(xy, sample)
         matches += count_matches(xy, nuclei[:, :2], MATCH_UM / mpp)
         total += len(xy) + len(nuclei)
     return _ratio(2 * matches, total)
