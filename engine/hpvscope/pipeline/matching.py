@@ -3,9 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import dropwhile
 from pathlib import PurePosixPath
 
 _Words = tuple[str, ...]
+_BEFORE_AN_ID = ("patient", "pat", "pt", "case", "id", "subject")
+_BEFORE_A_COUNT = ("batch", "block", "box", "level", "rack", "section", "tray")
 
 
 class Unmatched(Exception):
@@ -38,6 +41,7 @@ class PatientFinder:
             self._by_words[_words(patient_id)].add(patient_id)
         self._by_words.pop((), None)
         self._prefixes = {words[:length] for words in self._by_words for length in range(1, len(words))}
+        self._fewest_digits = min((len(words[0]) for words in self._by_words if _is_number(words)), default=0)
 
     def by_id(self, typed: str) -> str:
         found = self._by_words.get(_words(typed), set())
@@ -47,9 +51,13 @@ class PatientFinder:
 
     def by_file_name(self, name: str) -> str:
         """The id may be a folder's name, or open the file's name, alone or after words without digits."""
-        found = self._in_words(_words(slide_stem(name)))
-        for folder in PurePosixPath(name).parts[:-1]:
-            found |= self._by_words.get(_words(folder), set())
+        words = _words(slide_stem(name))
+        found = self._in_words(words)
+        for folder in map(_words, PurePosixPath(name).parts[:-1]):
+            # In 3/999.svs the folder may number a batch, and 999 be a patient who is not in the tables.
+            if folder in self._by_words and not found:
+                self._refuse_rival(folder, tuple(dropwhile(str.isalpha, words))[:1])
+            found |= self._by_words.get(folder, set())
         if not found:
             raise Unmatched("Its name holds no patient id of the cohort. Rename it, or give it a patient_id.")
         return _only(found)
@@ -60,10 +68,27 @@ class PatientFinder:
                 candidate = words[start:end]
                 # Beside patient 12-1, the file 12-3 is no second slide of patient 12.
                 if candidate in self._by_words and (end == len(words) or candidate not in self._prefixes):
+                    if start and _is_number(candidate) and words[start - 1] in _BEFORE_A_COUNT:
+                        return set()
+                    # "Slide 1 - 123" and the accession number "S-19-4432" are not patients 1 and 19.
+                    if start and words[start - 1] not in _BEFORE_AN_ID:
+                        self._refuse_rival(candidate, words[end:])
                     return set(self._by_words[candidate])
             if not word.isalpha():
                 break
         return set()
+
+    def _refuse_rival(self, candidate: _Words, others: _Words) -> None:
+        """A bare number is in doubt beside another that is long enough to be an id."""
+        rivals = [word for word in others if word.isdigit() and len(word) >= self._fewest_digits]
+        if _is_number(candidate) and rivals:
+            raise Unmatched(
+                f"Its patient could be {candidate[0]} or {rivals[0]}. Say where the id stands with patient_pattern."
+            )
+
+
+def _is_number(words: _Words) -> bool:
+    return len(words) == 1 and words[0].isdigit()
 
 
 def _only(patient_ids: set[str]) -> str:

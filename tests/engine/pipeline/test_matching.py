@@ -17,6 +17,9 @@ FINDER = PatientFinder(["1", "12", "123", "036", "TCGA-CR-7395", "7", "7-1", "A 
         ("PrimaryTumor_HE_036.svs", "036"),
         ("tcga-cr-7395-01a-01-ts1.svs", "TCGA-CR-7395"),
         ("12/HE.svs", "12"),
+        ("12/12_1.svs", "12"),
+        ("Slide 12.svs", "12"),
+        ("Patient 12_1.svs", "12"),
         ("7-1.svs", "7-1"),
         ("7.svs", "7"),
         ("a_5 HE.ndpi", "A 5"),
@@ -30,6 +33,17 @@ def test_finds_the_patient(name, patient):
 def test_gives_a_doubtful_slide_to_nobody(name):
     with pytest.raises(Unmatched):
         FINDER.by_file_name(name)
+
+
+@pytest.mark.parametrize("name", ["1/999.svs", "Slide 1 - 123.svs", "HE_1_999.svs", "S-12-4432.svs", "Block 1 HE.svs"])
+def test_the_number_of_a_batch_slide_or_year_is_no_patient(name):
+    with pytest.raises(Unmatched):
+        FINDER.by_file_name(name)
+
+
+@pytest.mark.parametrize("name", ["036/1.svs", "PrimaryTumor_HE_036_2.svs"])
+def test_a_number_too_short_for_an_id_raises_no_doubt(name):
+    assert PatientFinder(["001", "002", "036"]).by_file_name(name) == "036"
 
 
 @given(st.sets(st.integers(1, 300), min_size=1), st.integers(1, 300), st.sampled_from(["", "_1", "-HE-2", " (2)"]))
