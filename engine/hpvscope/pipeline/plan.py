@@ -125,5 +125,6 @@ def _embeddings(cohort: Cohort, folder: StudyFolder) -> list[object]:
         raise InputError(f"{folder.config} names the embeddings {path}, which do not exist. Correct the path.")
     files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
     slide_table = cohort.slide_table and _content(folder.resolve(cohort.slide_table), folder)
-    # By size and time, since these may be hundreds of gigabytes.
-    return [cohort, slide_table, [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]]
+    # By size and time, since these may be hundreds of gigabytes; with the subfolder, which may name the patient.
+    versions = [(file.relative_to(path), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return [cohort, slide_table, versions]
