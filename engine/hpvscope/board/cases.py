@@ -10,12 +10,13 @@ from hpvscope.board.facts import Row, clinical_facts, disagreements, known_outco
 from hpvscope.board.markers import marker_places, prognosis
 from hpvscope.board.peers import similar_patients
 from hpvscope.errors import InputError
-from hpvscope.slides.formats import SLIDE_SUFFIXES
 from hpvscope.store.study import Study
 
 _INK_WORTH_SAYING = 0.01
 _FOCUS_WORTH_SAYING = 0.95
-_FILE_NAME = re.compile(rf"\S+({'|'.join(map(re.escape, sorted(SLIDE_SUFFIXES, reverse=True)))})\b", re.IGNORECASE)
+# The other file may be another patient's, or hold embeddings, and its name may have spaces.
+_OTHER_FILE = re.compile(r"(?<=copy of ).+?\.[a-z]\w+(?=\.(?: |$))|(?<=same slide as ).+?(?=, which is)", re.IGNORECASE)
+_UNREAD = "Its file or outlines could not be read; `hpvscope status` says why."
 
 
 def find_patient(study: Study, typed: str) -> tuple[str, str]:
@@ -73,6 +74,11 @@ def _quality_flags(slide: Row) -> list[str]:
 def _without_file_names(text: str, study: Study, slides: list[Row]) -> str:
     """Slides are named after patients, and a board sees case numbers."""
     for slide in slides:
+        # These reasons quote paths and decoders' messages, in which a name can stand in any form.
+        if slide["status"] in ("failed", "refused"):
+            text = text.replace(slide["reason"], _UNREAD)
+    text = _OTHER_FILE.sub("another slide", text)
+    for slide in slides:
         for name in (study.folder.resolve(slide["path"]), slide["name"], PurePosixPath(slide["name"]).name):
             text = text.replace(str(name), "the slide")
-    return _FILE_NAME.sub("another slide", text)
+    return text

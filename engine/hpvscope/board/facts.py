@@ -1,16 +1,19 @@
 """A patient's record, in the words of a tumor board."""
 
+import re
 from typing import Any
 
 from hpvscope.board.card import NOT_RECORDED
 from hpvscope.store.study import Study
 
 Row = dict[str, Any]
+_NUMBER_OR_DATE = re.compile(r"\d{3}|\d[ ./-]\d")  # a column headed Specimen often holds the accession number
 
 
 def clinical_facts(patient: Row, slides: list[Row]) -> dict[str, str]:
     age, ecog = patient.get("age"), patient.get("ecog")
     specimens = [row.get(name) for row in slides or [patient] for name in ("specimen", "timing")]
+    specimens = [words for words in specimens if words and words != "unknown" and not _NUMBER_OR_DATE.search(words)]
     facts = {
         "Age": None if age is None else f"{int(age)} years",
         "Sex": patient.get("sex"),
@@ -20,7 +23,7 @@ def clinical_facts(patient: Row, slides: list[Row]) -> dict[str, str]:
         "TNM": _tnm(patient),
         **_derived(patient),
         "Smoking": _smoking(patient),
-        "Specimen": ", ".join(dict.fromkeys(word for word in specimens if word and word != "unknown")),
+        "Specimen": ", ".join(dict.fromkeys(specimens)),
     }
     return {label: value or NOT_RECORDED for label, value in facts.items()}
 
