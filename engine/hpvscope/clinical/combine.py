@@ -9,9 +9,10 @@ import polars as pl
 
 from hpvscope.clinical.columns import MAX_LEVELS, Values
 from hpvscope.clinical.standard import ALWAYS_PRESENT, RECORDED_STAGING, STANDARD
+from hpvscope.clinical.vocabulary import level_in
 from hpvscope.variables import Variable
 
-_REFERENCE_FIRST = ("negative", "female", "no", "none", "never", "false", "absent", "oropharynx")
+_REFERENCE_FIRST = ("female", "none", "never", "low", "oropharynx")
 
 
 def stack(cohorts: Sequence[list[Values]], sizes: Sequence[int]) -> tuple[list[pl.Series], list[Variable]]:
@@ -87,9 +88,12 @@ def _one_spelling(text: pl.Series) -> tuple[pl.Series, list[str]]:
     return text.replace(respelled) if respelled else text, list(spellings.values())
 
 
-def _display_order(level: str) -> tuple[bool, list[str]]:
-    numbers_in_order = [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", level.lower())]
-    return level.lower() not in _REFERENCE_FIRST, numbers_in_order
+def _display_order(level: str) -> tuple[bool, bool, list[str]]:
+    """The first level is a hazard ratio's reference, and the second of two is what a ROC curve calls positive."""
+    key = level.lower()
+    is_reference = key in _REFERENCE_FIRST or key.endswith("-") or level_in("result", key) == "negative"
+    numbers_in_order = [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", key)]
+    return not is_reference, key == "high", numbers_in_order
 
 
 def _with_edition(variable: Variable, values: pl.Series, editions: pl.Series) -> Variable:

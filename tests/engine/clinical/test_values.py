@@ -162,3 +162,11 @@ def test_age_from_a_birth_date_that_is_not_imported(tmp_path):
     assert "1950" not in data.patients.write_csv()
     assert [notice["row"] for notice in notices(data, "unreadable value")] == [4]
     assert "2030" not in data.notices.write_csv()
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [("HPV-", "HPV+"), ("-", "+"), ("Not detected", "Detected"), ("nein", "ja"), ("Low", "Medium", "High")],
+)
+def test_an_unmapped_result_has_its_negative_as_the_reference(tmp_path, levels):
+    assert variable(load_table(tmp_path, {"ish": levels[::-1]}), "ish").levels == levels
