@@ -7,13 +7,15 @@ import polars as pl
 
 from hpvscope.analysis.context import Basis, Result, empty
 from hpvscope.analysis.groups import require_markers
-from hpvscope.analysis.sample import Sample, check_months
+from hpvscope.analysis.sample import Sample, check_months, find_endpoint
 from hpvscope.errors import InputError, NotEstimable
+from hpvscope.multitask.settings import HORIZON_MONTHS
 from hpvscope.stats.calibration import CALIBRATION, calibration_table
 from hpvscope.stats.results import Estimate
 from hpvscope.stats.roc import CURVE
 from hpvscope.stats.time_roc import cases_and_controls, time_dependent_roc
 from hpvscope.store.selection import Selection
+from hpvscope.variables import Variable
 
 _FAVORABLE = ("survival_", "hpv_ps", "til_density")
 _SMALLEST_BIN = 20
@@ -79,6 +81,7 @@ def calibration(
     variable = sample.variables.find(marker)
     require_markers(sample, variable)
     try:
+        _require_own_outcome(sample, variable, months)
         (times, event), predicted = sample.outcome(), sample.numbers(variable)
         if predicted.min() < 0 or predicted.max() > 1:
             raise InputError(f"{variable.name} is not a probability. Calibration needs predicted survival from 0 to 1.")
@@ -90,3 +93,12 @@ def calibration(
     binned = calibration_table(times, event, predicted, months, max(min(bins, sample.n // _SMALLEST_BIN), 1))
     observed = Estimate(*np.array([overall[key] for key in ("observed", "low", "high")], np.float64).tolist())
     return Calibration(sample.context(), None, binned, overall["predicted"], observed)
+
+
+def _require_own_outcome(sample: Sample, variable: Variable, months: float) -> None:
+    model = sample.selection.study.models.get("multitask")
+    if variable.name != "survival_5y" or model is None:
+        return
+    fitted_to = model.details["endpoint"]
+    if (months, sample.endpoint_name) != (HORIZON_MONTHS, find_endpoint(sample.selection.study, fitted_to)[0].name):
+        raise NotEstimable(f"the model predicts {fitted_to.lower()} at {HORIZON_MONTHS:g} months, and nothing else")

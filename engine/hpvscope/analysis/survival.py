@@ -13,7 +13,7 @@ from hpvscope.analysis.context import Basis, Result, empty
 from hpvscope.analysis.grouping import Grouping
 from hpvscope.analysis.groups import assign_groups, stack
 from hpvscope.analysis.sample import Sample, check_months, find_endpoint
-from hpvscope.clinical.definitions import DEATH
+from hpvscope.clinical.definitions import DEATH, includes
 from hpvscope.errors import InputError, NotEstimable
 from hpvscope.stats.competing_risks import aalen_johansen, gray_test
 from hpvscope.stats.kaplan_meier import Curve, kaplan_meier, median_follow_up
@@ -174,11 +174,16 @@ def _causes(sample: Sample, cause: str | None) -> tuple[str, str, Flags]:
     wanted = [kind for kind in kinds if (kind.casefold() == cause.strip().casefold() if cause else kind != DEATH)]
     if kinds and not wanted:
         raise InputError(f"{endpoint} has no event '{cause}'. Use one of: {', '.join(kinds)}.")
-    others = [kind for kind in kinds if kind not in wanted]
+    name = " or ".join(wanted)
+    # Pooled cohorts may record recurrences in more or less detail.
+    wanted = [kind for kind in kinds if any(includes(asked, kind) for asked in wanted)]
+    vague = [kind for kind in kinds if kind not in wanted and any(includes(kind, asked) for asked in wanted)]
+    others = [kind for kind in kinds if kind not in (*wanted, *vague)]
     if not others:
         raise NotEstimable("nothing competes: this needs an endpoint built from several events, one of them death")
     first, cohorts = columns.categories(selection, f"{endpoint}_first_event"), columns.categories(selection, "cohort")
     # Leaving out only those whose event is of unknown kind would lower the incidence, so their whole cohort goes.
-    untold = cohorts.counts(sample.kept & columns.follow_up(selection, endpoint)[1] & (first.codes < 0)) > 0
+    unknown = (first.codes < 0) | first.has(*vague)
+    untold = cohorts.counts(sample.kept & columns.follow_up(selection, endpoint)[1] & unknown) > 0
     sample.keep(~untold[cohorts.codes], "the cohort does not say which event came first")
-    return " or ".join(wanted), " or ".join(others), first.has(*wanted)
+    return name, " or ".join(others), first.has(*wanted)

@@ -26,7 +26,16 @@ _RECURRENCES = {
     "distant recurrence": r"distant|metasta",
     "recurrence": r"recur|relaps|rezidiv",
 }
+_PARTS = {
+    "locoregional recurrence": {"local recurrence", "regional recurrence"},
+    "recurrence": set(_RECURRENCES) - {"recurrence"},
+}
 _EVENT_WORDS = {**_RECURRENCES, "progression": r"progress", "second cancer": r"(?:second|2nd) (?:primary|ca)"}
+
+
+def includes(kind: str, other: str) -> bool:
+    """Whether every event of the other kind is one of this kind: a local recurrence is a recurrence."""
+    return other == kind or other in _PARTS.get(kind, ())
 
 
 def event_name(cohort: CohortTables, endpoint: str, event: EventMapping) -> str | None:

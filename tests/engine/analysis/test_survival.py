@@ -8,6 +8,8 @@ from hpvscope.analysis.survival import competing_causes, cumulative_incidence, s
 from hpvscope.analysis.thresholds import threshold_sweep
 from hpvscope.analysis.trial import trial_outcomes
 from hpvscope.errors import InputError
+from hpvscope.store.schema import ModelRecord
+from hpvscope.variables import Endpoint
 from tests.engine.analysis.studies import make_study
 from tests.engine.stats.reference import PATIENTS, TIMES, R, close
 
@@ -58,6 +60,20 @@ def test_a_cohort_without_kinds_of_event_is_left_out_whole(tmp_path):
     assert cumulative_incidence(make_study(tmp_path, patients).select(), None, "os").context.cohorts == ("A", "B")
 
 
+def test_a_recurrence_of_unstated_place_competes_with_no_recurrence(tmp_path, everyone):
+    kind = pl.col("os_first_event")
+    placed = kind.replace({"local": "local recurrence", "distant": "distant recurrence"})
+    plain = kind.replace({"local": "recurrence", "distant": "recurrence"})
+    patients = PATIENTS.with_columns(os_first_event=pl.when(cohort="C").then(plain).otherwise(placed))
+    mixed = make_study(tmp_path, patients).select()
+    for cause, same_as in {
+        "recurrence": cumulative_incidence(everyone, None, "os"),
+        "local recurrence": cumulative_incidence(everyone.where("cohort!=C"), None, "os", cause="local"),
+    }.items():
+        result = cumulative_incidence(mixed, None, "os", cause=cause)
+        assert result.rates["incidence"].to_list() == same_as.rates["incidence"].to_list()
+
+
 def test_trial_view_has_rates_difference_treatment_and_no_verdict(tmp_path, everyone):
     patients = PATIENTS.with_columns(treatment=pl.when(pl.col("age") > 60).then(pl.lit("radiotherapy")))
     selection = make_study(tmp_path, patients, endpoint="dfs").select()
@@ -98,3 +114,12 @@ def test_true_probabilities_are_calibrated_despite_censoring(tmp_path, everyone)
     assert result.observed.low < result.predicted < result.observed.high
     with pytest.raises(InputError, match="not a probability"):
         calibration(everyone, "score")
+
+
+def test_five_year_survival_is_calibrated_only_against_what_it_predicts(tmp_path):
+    study = make_study(tmp_path, PATIENTS.with_columns(survival_5y=0.5, dfs_months="os_months", dfs_event="os_event"))
+    study.endpoints.append(Endpoint("A", "dfs", "Disease-free survival", "diagnosis", "recurrence or death"))
+    study.models["multitask"] = ModelRecord("multitask", "fitted", details={"endpoint": "Survival"})
+    assert calibration(study.select()).predicted == 0.5
+    for other in ({"months": 24}, {"endpoint": "dfs"}):
+        assert "predicts survival at 60 months" in calibration(study.select(), **other).reason
