@@ -9,6 +9,7 @@ import numpy as np
 from hpvscope.analysis import columns
 from hpvscope.analysis.columns import Categories
 from hpvscope.analysis.context import BASIS_WORDS, Basis, Context, Exclusion
+from hpvscope.clinical.leaks import gives_away_hpv
 from hpvscope.clinical.standard import RECORDED_STAGING
 from hpvscope.errors import InputError, NotEstimable
 from hpvscope.stats.results import Codes, Flags, Floats
@@ -18,7 +19,7 @@ from hpvscope.store.study import Study
 from hpvscope.variables import Endpoint, Variable
 
 _REASONS_LISTED = 3  # more would crowd a caption
-_OUT_OF_FOLD = "P-values and intervals from out-of-fold scores are approximate: the fold models share patients."
+_OUT_OF_FOLD = "P-values and intervals from out-of-fold scores are approximate, and err toward significance."
 
 
 class Sample:
@@ -53,6 +54,8 @@ class Sample:
             if variable.name in outcome:
                 raise InputError(f"{variable.name} is part of the outcome, so it cannot predict it. Choose another.")
             self.keep_explained(self.present(variable), variable, "not recorded")
+            if gives_away_hpv(variable):
+                self.note(f"{variable.label} gives away HPV status, so what it seems to show may be the effect of HPV.")
         for variable in variables:
             self.keep_one_basis(variable)
         self._keep_one_definition()

@@ -71,3 +71,10 @@ def test_hancock(hancock_study, expected):
     assert_cox(halves, expected["cox_cd8_above_median"])
     best = threshold_sweep(selection, "cd8_z").best
     assert [best.cut, best.statistic, best.p_corrected] == close(list(expected["best_cut_10_90"].values()))
+
+
+def test_a_variable_that_gives_away_hpv_is_named_wherever_it_is_used(hancock_study):
+    selection = open_study(hancock_study).select(where="site=oropharynx")
+    for result in (survival_curves(selection, "grading"), hazard_ratios(selection, "age", adjust=["grading"])):
+        assert any("gives away HPV status" in note for note in result.context.notes)
+    assert not hazard_ratios(selection, "age").context.notes
