@@ -12,8 +12,8 @@ _NUMBER_OR_DATE = re.compile(r"\d{3}|\d[ ./-]\d")  # a column headed Specimen of
 
 def clinical_facts(patient: Row, slides: list[Row]) -> dict[str, str]:
     age, ecog = patient.get("age"), patient.get("ecog")
-    specimens = [row.get(name) for row in slides or [patient] for name in ("specimen", "timing")]
-    specimens = [words for words in specimens if words and words != "unknown" and not _NUMBER_OR_DATE.search(words)]
+    recorded = [row.get(name) or "unknown" for row in slides or [patient] for name in ("specimen", "timing")]
+    specimens = [words for words in recorded if words != "unknown" and not _NUMBER_OR_DATE.search(words)]
     facts = {
         "Age": None if age is None else f"{int(age)} years",
         "Sex": patient.get("sex"),
