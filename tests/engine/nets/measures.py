@@ -12,6 +12,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from hpvscope.nets.cells import CellDetector
+from hpvscope.nets.training.artifacts import draw_blood, draw_glass, draw_ink
 from hpvscope.nets.training.augment import recompress, restain
 from hpvscope.nets.training.evaluation import by_source, tumor_mask
 from hpvscope.nets.training.folder import list_entries, read_samples
@@ -36,6 +37,11 @@ CHANGES = {
     "JPEG quality 70": lambda rgb: recompress(rgb, 70),
     "blur, 0.4 µm": lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 0.8),
 }
+
+
+def drawn(draw, count):
+    """Fields of 128 µm, from other seeds than training draws."""
+    return np.stack([draw(0.5, np.random.default_rng(seed)) for seed in range(100, 100 + count)])
 
 
 def lymphocytes(detector, images):
@@ -109,6 +115,12 @@ def report_cells(detector, folder, samples):
     for name, (old, new) in changed.items():
         each = np.abs(new[old >= 20] / old[old >= 20] - 1)
         print(f"{name}: lymphocytes {new.sum() / old.sum() - 1:+.1%}; median image (20 or more) {np.median(each):.1%}")
+    labeled = {source: sum((s.nuclei[:, 2] == 0).sum() for s in group) for source, group in by_source(samples).items()}
+    for source, count in labeled.items():
+        print(source, "lymphocytes found, labeled:", before[[s.source == source for s in samples]].sum(), count)
+    for draw in (draw_glass, draw_ink, draw_blood):
+        counts = [len(cells) for cells in detector.detect(drawn(draw, 24))]
+        print(f"{draw.__name__}: {sum(counts)} nuclei, in {np.count_nonzero(counts)} of 24 fields")
     print("lost or gained at seams, of:", np.sum([seam_mismatches(detector, rgb, 256) for rgb in images], axis=0))
     for source, group in by_source(samples).items():
         for name, prepare in (("as scanned", np.asarray), ("Macenko", lambda rgb: macenko(rgb)[0])):
@@ -118,6 +130,8 @@ def report_cells(detector, folder, samples):
 
 def report_tumor(segmenter, samples):
     print("crowded lymphocytes called tumor, of:", lymphoid_called_tumor(segmenter, samples))
+    if normal := [tumor_mask(segmenter, s.rgb).mean() for s in samples if s.name.startswith("normal")]:
+        print(f"normal colon called tumor: {np.mean(normal):.1%} of {len(normal)} images")
     for source, group in by_source(samples).items():
         for name, prepare in (("as scanned", np.asarray), ("Macenko", lambda rgb: macenko(rgb)[0])):
             print(source, name, _rounded(tumor_scores([tumor_mask(segmenter, prepare(s.rgb)) for s in group], group)))

@@ -81,7 +81,7 @@ def _cell_thresholds(run: Network, samples: Sequence[Sample]) -> dict[str, Any]:
 
     min_logit = max(sorted((step / 10 for step in range(-16, 3)), key=lambda logit: abs(logit + 0.7)), key=f1)
     classified = [sample for sample in samples if (sample.nuclei[:, 2] != UNCLASSIFIED).all()]
-    labeled = sum(np.count_nonzero(sample.nuclei[:, 2] == 0) for sample in classified)
+    labeled = sum(int((sample.nuclei[:, 2] == 0).sum()) for sample in classified)
 
     def miscount(bias: float) -> int:
         calls = zip(found(classified, min_logit, bias), classified, strict=True)
