@@ -31,7 +31,7 @@ def show(ctx: Context) -> None:
 
 
 def _flow(ctx: Context) -> None:
-    steps = pl.DataFrame([asdict(step) for step in ctx.selection.steps])
+    steps = pl.DataFrame([asdict(step) for step in ctx.selection.steps]).drop("variable")
     show_figure(ctx, flow_diagram("Selection", steps), "flow")
 
 

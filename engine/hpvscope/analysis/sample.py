@@ -56,7 +56,11 @@ class Sample:
             self.keep_explained(self.present(variable), variable, "not recorded")
             if gives_away_hpv(variable):
                 self.note(f"{variable.label} gives away HPV status, so what it seems to show may be the effect of HPV.")
-        for variable in variables:
+        # Outcomes of patients who were picked by a fitted marker are a result about that marker too.
+        picked_by = [
+            self.variables[step.variable] for step in self.selection.steps if step.variable and self._endpoints
+        ]
+        for variable in (*variables, *picked_by):
             self.keep_one_basis(variable)
         self._keep_one_definition()
         if any(variable.name in RECORDED_STAGING for variable in variables):

@@ -22,6 +22,8 @@ def header_identifies(header: str) -> bool:
 def looks_identifying(header: str, cells: pl.Series) -> bool:
     if header_identifies(header):
         return True
+    if re.search(r"\b(?:slides?|files?|images?)\b", header_words(header)):
+        return False  # slides are often named by their accession number, and are matched by it
     sample = cells.drop_nulls().head(_SAMPLE)
     if sample.is_empty() or sample.n_unique() < 0.45 * len(sample):  # a patient may have two rows
         return False

@@ -31,7 +31,7 @@ class Plan:
     slides: list[SlideEntry]
     tasks: dict[str, SlideTask]  # by slide id
     products: dict[str, SlideFiles]
-    table_digests: dict[str, str]  # by file name, for the record
+    table_digests: dict[str, str]  # by folder and file name, for the record
     keys: dict[str, str]  # one for each of INPUT_NAMES
 
     def outdated(self, results: Study) -> list[str]:
@@ -91,7 +91,13 @@ def make_plan(folder: StudyFolder) -> Plan:
         "multitask": digest(config.models.multitask.model_dump_json()),
     }
     return Plan(
-        folder, config, slides, tasks, products, {p.name: d for p, d in zip(tables, digests, strict=True)}, keys
+        folder,
+        config,
+        slides,
+        tasks,
+        products,
+        {f"{p.parent.name}/{p.name}": d for p, d in zip(tables, digests, strict=True)},
+        keys,
     )
 
 

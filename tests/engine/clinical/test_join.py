@@ -87,11 +87,13 @@ def test_identifiers_are_not_imported_unless_mapped(tmp_path):
         "contact": [f"secret{n}@example.org" for n in range(30)],
         "ref": [4_400_000 + n for n in range(30)],
         "who": [f"Secret{chr(97 + n // 26)}{chr(97 + n % 26)}, Given" for n in range(30)],
+        "Specimen": [f"S19-{4400 + n}" for n in range(30)],
+        "scan file": [f"S19-{4400 + n}" for n in range(30)],
         "drug name": ["cisplatin"] * 30,
         "year_of_birth": [1950] * 30,
     }
     data = load_table(tmp_path, table)
-    assert data.patients.columns[6:] == ["drug name", "year_of_birth"]
+    assert data.patients.columns[6:] == ["scan file", "drug name", "year_of_birth"]
     assert "secret" not in (data.patients.write_csv() + data.notices.write_csv()).lower()
     assert load_table(tmp_path, table, columns={"record": "MRN"}).patients["record"][0] == "secret0"
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hpvscope import open_study
+from hpvscope.analysis.survival import survival_curves
 from hpvscope.demo.painting import paint_slide
 from hpvscope.demo.patients import simulate_patients
 from hpvscope.demo.study import simulate_study
@@ -41,3 +42,10 @@ def test_other_files_and_other_seeds_are_left_alone(demo_study, tmp_path):
         simulate_study(StudyFolder(tmp_path))
     with pytest.raises(InputError, match="demo of seed 0"):
         simulate_study(StudyFolder(demo_study), seed=1)
+
+
+def test_a_filter_on_a_fitted_marker_does_not_pool_its_bases(demo_study):
+    picked = open_study(demo_study).select(where="hpv_ps_tier=high")
+    assert picked.frame["hpv_ps_basis"].n_unique() == 2
+    context = survival_curves(picked, "sex").context
+    assert (context.basis, set(context.cohorts)) == ("external", {"Hospital B", "Hospital C"})
