@@ -48,7 +48,7 @@ def _hpv_status(found: dict[str, Values], notices: Notices) -> None:
         p16, dna = tests
         discordant = (p16 != dna).fill_null(False)
         if discordant.any() and "hpv" not in found:
-            message = f"p16 and HPV DNA disagree for {discordant.sum():,} patients, whose HPV status is unknown."
+            message = f"p16 and HPV DNA disagree for {discordant.sum():,} of the patients, whose HPV status is unknown."
             notices.add("discordant tests", message)
         _fill(found, "hpv", p16.fill_null(dna).set(discordant, None))
         signs = [test.replace({"negative": "-", "positive": "+"}) for test in tests]

@@ -17,7 +17,7 @@ from hpvscope.slides.formats import SLIDE_SUFFIXES, fingerprint, one_file_per_sl
 from hpvscope.study.config import Cohort, SlideFacts, StudyConfig
 from hpvscope.study.folder import StudyFolder
 
-_NOT_PRIMARY = re.compile(r"node|nodal|metasta|recurr|relaps|normal|\bln\b", re.IGNORECASE)
+_NOT_PRIMARY = re.compile(r"lymph|node|nodal|metasta|recurr|relaps|normal|\bln\b", re.IGNORECASE)
 _AFTER_TREATMENT = re.compile(r"post|after|during|on.treatment|recurr|relaps|salvage", re.IGNORECASE)
 
 

@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+import polars as pl
 from pydantic import ValidationError
 
+from hpvscope.clinical.cells import folded, means_missing
 from hpvscope.clinical.tables import read_table
 from hpvscope.errors import InputError
 from hpvscope.study.config import SlideFacts
@@ -27,15 +29,16 @@ def read_slide_table(path: Path) -> dict[str, SlideFacts]:
     if "slide" not in columns or len(columns) < 2:
         raise InputError(f"{path} needs a column `slide` and any of patient_id, mpp, specimen, timing. Rename them.")
     facts: dict[str, SlideFacts] = {}
-    for row in table.iter_rows(named=True):
-        cells = {field: row[header] for field, header in columns.items() if row[header]}
-        name = cells.pop("slide", "").replace("\\", "/")
+    known = {field: table[name].set(means_missing(folded(table[name])), None) for field, name in columns.items()}
+    for row in pl.DataFrame(known).drop_nulls("slide").iter_rows(named=True):
+        cells = {field: cell for field, cell in row.items() if cell}
+        name = cells.pop("slide").replace("\\", "/")
         if "mpp" in cells:
             cells["mpp"] = cells["mpp"].replace(",", ".")
         try:
             stated = SlideFacts.model_validate(cells)
         except ValidationError as error:
             raise InputError(f"{path}: mpp of {name} is '{cells['mpp']}'. Write a number such as 0.25.") from error
-        if name and facts.setdefault(name.casefold(), stated) != stated:
+        if facts.setdefault(name.casefold(), stated) != stated:
             raise InputError(f"{path} has two rows for {name} that disagree. Keep one.")
     return facts

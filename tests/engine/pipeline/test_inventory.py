@@ -39,13 +39,13 @@ def test_a_slide_column_replaces_matching_by_name(tmp_path):
 def test_slide_table_and_overrides(tmp_path):
     files = {f"slides/{name}.svs": name for name in "abcd"}
     files["slides.csv"] = (
-        "Slide;Patient ID;MPP;Specimen;Timing\na;1;0,25;;\nb.svs;2;0,25;Lymph node;\n"
+        "Slide;Patient ID;MPP;Specimen;Timing\na;1;n/a;;\nb.svs;2;0,25;Lymph node;\n"
         "c;3;0,25;Primary;post-treatment\nd;3;0,25;primary;pre-treatment\n"
     )
     ending = '[cohort.slide."d.svs"]\nmpp = 0.5\n[cohort.slide."[cd]*"]\nmpp = 0.4'
     entries = inventory(tmp_path, files, 'slide_table = "slides.csv"', ending)
     assert owners(entries) == {"a.svs": "1", "b.svs": "not used", "c.svs": "not used", "d.svs": "3"}
-    assert [entry.facts.mpp for entry in entries.values()] == [0.25, 0.25, 0.4, 0.5]
+    assert [entry.facts.mpp for entry in entries.values()] == [None, 0.25, 0.4, 0.5]
 
 
 def test_a_copy_counts_once_and_never_for_two_patients(tmp_path):
