@@ -51,11 +51,13 @@ def main() -> None:
     def entry_for(page: Page, **how: Any) -> Any:
         return st.Page(lambda: _show(shown, ctx), title=page.title, **{"url_path": page.path, **how})
 
-    first, *others = listed.values()
-    entries = {first.path: entry_for(first, url_path="home"), **{page.path: entry_for(page) for page in others}}
+    entries, aliases = {page.path: entry_for(page) for page in listed.values()}, []
+    if opened:
+        # Streamlit serves its first page at "/" alone. Setup keeps its own path, and so stays open when results arrive.
+        first = PAGES[0]
+        entries[first.path], aliases = entry_for(first, url_path="home"), [entry_for(first, visibility="hidden")]
     navigation.remember_pages(entries)
-    alias = entry_for(first, visibility="hidden")  # Streamlit serves its first page at "/" alone
-    entry = st.navigation([*entries.values(), alias], position="top" if opened else "hidden")
+    entry = st.navigation([*entries.values(), *aliases], position="top" if opened else "hidden")
     shown = listed[entry.title]
     with top:
         line = st.container()

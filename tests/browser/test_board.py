@@ -76,7 +76,8 @@ def test_building_presenting_and_exporting_a_board(serve, projector, demo_study)
     assert overflow_px(page) <= 0
 
     server.open(page, "board")
-    press(page, "Open")
+    page.locator(".st-key-case_1").get_by_role("button", name="Open").click()
+    settle(page)
     expect(page.get_by_text("Repeat the p16 stain")).to_be_visible()
     expect(page.get_by_role("heading", name="Case 1: SIM-C-043")).to_be_visible()
     assert overflow_px(page) <= 0

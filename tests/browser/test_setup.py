@@ -22,7 +22,10 @@ def hospital_table():
 
 
 def pick(page, label, option):
-    page.get_by_role("combobox", name=label).click()
+    menu = page.get_by_role("combobox", name=label)
+    menu.scroll_into_view_if_needed()
+    settle(page)  # an open list closes when the page scrolls or redraws
+    menu.click()
     page.get_by_role("option", name=option, exact=True).click()
     page.mouse.click(5, 300)  # closes a list that takes several
     settle(page)

@@ -19,7 +19,7 @@ from hpvscope.pipeline.reading import read_slides
 from hpvscope.pipeline.stages import hpv, til
 from hpvscope.pipeline.stages.base import StageInputs
 from hpvscope.progress import no_progress
-from hpvscope.stats.cox import RiskSets
+from hpvscope.stats.cox import RiskSets, fit_cox
 from hpvscope.stats.logrank import logrank
 from hpvscope.stats.roc import auc
 from hpvscope.study.folder import StudyFolder
@@ -43,7 +43,7 @@ def stored_inputs(folder, scratch):
 
 
 def significant(inputs, stage, seed):
-    """The bases on which the refitted marker is significant at 5%, in either direction."""
+    """For each basis: 0 if the refitted marker is not significant at 5%, else the sign of its effect."""
     order = pl.Series(np.random.default_rng(seed).random(inputs.patients.height))
     patients = inputs.patients.with_columns(order=order)
     patients = patients.with_columns(pl.col(LABELS[stage]).sort_by("order").over("cohort")).drop("order")
@@ -52,10 +52,12 @@ def significant(inputs, stage, seed):
     for (basis,), rows in scored.group_by("basis"):
         if stage is hpv:
             estimate = auc(rows["value"].to_numpy(), (rows["hpv"] == "positive").to_numpy())
-            found = not estimate.low <= 0.5 <= estimate.high
+            found = int(estimate.low > 0.5) - int(estimate.high < 0.5)
         else:
             outcomes = RiskSets(rows["dfs_months"].to_numpy(), rows["dfs_event"].to_numpy())
-            found = (logrank(outcomes, (rows["tier"] == "high").cast(pl.Int64).to_numpy()).p or 1) < 0.05
+            high = (rows["tier"] == "high").cast(pl.Int64).to_numpy()
+            is_significant = (logrank(outcomes, high).p or 1) < 0.05
+            found = int(np.sign(fit_cox(outcomes, high[:, None].astype(float)).beta[0])) if is_significant else 0
         yield f"{marker.variable.name}, {basis}", found
 
 
@@ -67,5 +69,6 @@ if __name__ == "__main__":
             found for seed in range(shuffles) for stage in LABELS for found in significant(inputs, stage, seed)
         )
     for name in sorted({name for name, _ in counts}):
-        found, scored = counts[name, True], counts[name, True] + counts[name, False]
-        print(f"{name}: scores in {scored} of {shuffles} shuffles, significant in {found}")
+        expected, reverse, neither = (counts[name, sign] for sign in (1, -1, 0))
+        scored = f"{name}: scores in {expected + reverse + neither} of {shuffles} shuffles"
+        print(f"{scored}, significant in {expected + reverse} ({reverse} of them in the wrong direction)")

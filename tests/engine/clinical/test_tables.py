@@ -149,10 +149,10 @@ def write_archives(folder, content):
 
 
 def test_archives_are_read_in_memory(tmp_path):
-    archives = write_archives(tmp_path, CLEAN.encode())
+    (folder := tmp_path / "archives").mkdir()
+    archives = write_archives(folder, CLEAN.encode())
     assert [read_table(path).rows() for path in archives] == [ROWS] * 3
-    assert set(tmp_path.iterdir()) == set(archives)
-    assert not (tmp_path.parent / "t.csv").exists()
+    assert set(tmp_path.rglob("*")) == {folder, *archives}
 
 
 def test_what_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):

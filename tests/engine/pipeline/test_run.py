@@ -119,7 +119,7 @@ def test_a_users_column_with_a_markers_name_is_kept(folder):
     (folder / "table.csv").write_text("id,age,months,status,TIL_density\n1,50,3,dead,7.5\n2,60,4,dead,8.5")
     run_study(folder)
     patients = open_study(folder).patients
-    assert [7.5, 8.5] in [column.to_list() for column in patients if column.name.startswith("TIL_density")]
+    assert patients["recorded_TIL_density"].to_list() == [7.5, 8.5]
     assert patients["til_density"].min() > 100
 
 
