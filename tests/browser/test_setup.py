@@ -23,8 +23,10 @@ def hospital_table():
 
 def pick(page, label, option):
     menu = page.get_by_role("combobox", name=label)
-    menu.scroll_into_view_if_needed()
-    settle(page)  # an open list closes when the page scrolls or redraws
+    # An open list closes when the page scrolls, so nothing may be left to unfold or to scroll to.
+    page.wait_for_function("document.getAnimations().every((animation) => animation.playState !== 'running')")
+    menu.evaluate("menu => menu.scrollIntoView({ block: 'center' })")
+    settle(page)
     menu.click()
     page.get_by_role("option", name=option, exact=True).click()
     page.mouse.click(5, 300)  # closes a list that takes several
