@@ -65,7 +65,7 @@ def main() -> None:
             with messages.explained():
                 ctx = selection_sidebar(opened, shown.path)
                 selection_cautions(opened)
-    with line:
+    with line, messages.explained():
         masthead(opened, shown.path, len(ctx.selection) if ctx else None)
     entry.run()
 

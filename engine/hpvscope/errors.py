@@ -13,6 +13,10 @@ class NewerFormat(InputError):
     """A newer hpvscope wrote this file, so this one must neither read nor replace it."""
 
 
+class ResultsReplaced(InputError):
+    """A run swapped in new results while the old ones were being read."""
+
+
 class NotEstimable(HpvscopeError):
     """The data cannot support this statistic or model. The message is the reason."""
 

@@ -4,6 +4,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from hpvscope_dashboard import text
+from hpvscope_dashboard.state.choices import Choices
 from tests.dashboard.apps import masthead, messages, open_page, panels, rerun
 from tests.dashboard.studies import MARKUP, table_study
 
@@ -98,6 +99,21 @@ def test_new_results_appear_after_a_run(tmp_path, monkeypatch):
     assert masthead(test)["parts"]["count"].startswith("20 of 20")
     table_study(tmp_path, patients=30)
     assert masthead(rerun(test))["parts"]["count"].startswith("30 of 30")
+
+
+@pytest.mark.parametrize("page", ["cohort", "setup"])
+def test_a_run_that_ends_while_a_page_is_drawn_is_no_fault(tmp_path, monkeypatch, page):
+    folder, opening = table_study(tmp_path, patients=20), Choices.__init__
+
+    def replace_results_once(self, study):
+        monkeypatch.setattr(Choices, "__init__", opening)
+        table_study(tmp_path, patients=30)
+        opening(self, study)
+
+    monkeypatch.setattr(Choices, "__init__", replace_results_once)
+    test = open_page(folder, monkeypatch, page)
+    assert "replaced" not in messages(test)
+    assert page == "setup" or masthead(test)["parts"]["count"].startswith("30 of 30")
 
 
 @pytest.mark.parametrize("pack_years", [10, 30])

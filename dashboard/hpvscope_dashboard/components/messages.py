@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from hpvscope.errors import HpvscopeError, NotEstimable
+from hpvscope.errors import HpvscopeError, NotEstimable, ResultsReplaced
 from hpvscope.store.study import Study
 from hpvscope_dashboard import formats, text
 
@@ -28,6 +28,8 @@ def explained() -> Iterator[None]:
     """Show an expected failure as a message in place of the block, and carry on with the page."""
     try:
         yield
+    except ResultsReplaced:
+        st.rerun()
     except NotEstimable as error:
         estimable(str(error))
     except HpvscopeError as error:

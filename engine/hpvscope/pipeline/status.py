@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from hpvscope.errors import InputError
+from hpvscope.errors import InputError, ResultsReplaced
 from hpvscope.pipeline.monitor import RunProgress, run_progress
 from hpvscope.pipeline.plan import make_plan
 from hpvscope.store.study import Study
@@ -28,6 +28,8 @@ def study_status(folder: StudyFolder) -> StudyStatus:
     results = Study(folder)
     try:
         stale = make_plan(folder).outdated(results)
+    except ResultsReplaced:
+        return study_status(folder)
     except InputError as problem:  # the results still stand when a table or the slide disk is away
         stale = [str(problem)]
     return StudyStatus(results, stale, run_progress(folder))

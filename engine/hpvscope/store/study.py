@@ -12,7 +12,7 @@ import duckdb
 import polars as pl
 
 from hpvscope.conditions import Condition
-from hpvscope.errors import InputError
+from hpvscope.errors import InputError, ResultsReplaced
 from hpvscope.files import check_format
 from hpvscope.store.connection import reading
 from hpvscope.store.schema import FORMAT_VERSION, ModelRecord, identifier
@@ -126,7 +126,7 @@ class Study:
     def _connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with reading(self.folder.results) as connection:
             if connection.execute("SELECT build_id FROM meta").fetchall() != [(self.build_id,)]:
-                raise InputError("A run has replaced these results. Open the study again, or reload the page.")
+                raise ResultsReplaced("A run has replaced these results. Open the study again, or reload the page.")
             yield connection
 
 
