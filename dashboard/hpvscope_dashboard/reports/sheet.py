@@ -112,4 +112,5 @@ def peer_figure(card: Card, plot_px: int) -> Figure | None:
         value_axis="Survival",
     )
     figure.layout["showlegend"] = False
+    figure.layout["xaxis"]["range"][0] *= 2.5  # the plot is narrow, and the first number at risk needs room
     return figure
