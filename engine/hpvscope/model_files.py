@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from hpvscope.errors import InputError
-from hpvscope.files import atomic_path, check_format
+from hpvscope.files import check_format, write_bytes
 
 FORMAT_VERSION = 1
 
@@ -20,8 +20,7 @@ ModelParts = tuple[dict[str, Any], dict[str, np.ndarray]]
 def save_model(path: Path, kind: str, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     # One metadata entry: safetensors orders several at random, and equal models should be equal files.
     header = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "description": description}, sort_keys=True)
-    with atomic_path(path) as partial:
-        partial.write_bytes(save({name: np.array(a, order="C") for name, a in arrays.items()}, {"hpvscope": header}))
+    write_bytes(path, save({name: np.array(a, order="C") for name, a in arrays.items()}, {"hpvscope": header}))
 
 
 def load_model(path: Path, kind: str) -> ModelParts:

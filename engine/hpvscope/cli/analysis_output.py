@@ -10,7 +10,8 @@ import polars as pl
 
 from hpvscope.analysis.context import Result, format_number
 from hpvscope.analysis.describe import BaselineTable
-from hpvscope.cli.console import RESEARCH_ONLY, console, printable
+from hpvscope.cli.console import console, printable
+from hpvscope.exports.stamps import RESEARCH_ONLY
 from hpvscope.stats.results import Estimate, Test, format_p
 from hpvscope.store.selection import Selection
 

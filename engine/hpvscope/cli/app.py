@@ -3,7 +3,7 @@
 import typer
 
 from hpvscope import __version__
-from hpvscope.cli.console import RESEARCH_ONLY, error_console
+from hpvscope.cli.console import error_console
 from hpvscope.cli.export import export
 from hpvscope.cli.init import init
 from hpvscope.cli.multitask import multitask
@@ -15,6 +15,7 @@ from hpvscope.cli.survival import survival
 from hpvscope.cli.train import train_app
 from hpvscope.cli.train_hpv import train_hpv
 from hpvscope.errors import HpvscopeError
+from hpvscope.exports.stamps import RESEARCH_ONLY
 
 app = typer.Typer(
     help=f"H&E slides and outcomes of HPV-related cancers. {RESEARCH_ONLY}",

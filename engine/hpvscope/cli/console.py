@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
-from hpvscope.exports.stamps import RESEARCH_ONLY as RESEARCH_ONLY
 from hpvscope.progress import Progress
 
 # Markup is off because ids, values and paths come from users' files.

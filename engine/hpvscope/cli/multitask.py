@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hpvscope.cli.console import RESEARCH_ONLY, console, printable
+from hpvscope.cli.console import console, printable
 from hpvscope.cli.status import StudyArgument
 from hpvscope.errors import InputError, NotEstimable
+from hpvscope.exports.stamps import RESEARCH_ONLY
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hpvscope.cli.console import RESEARCH_ONLY, console, error_console, progress_bars
+from hpvscope.cli.console import console, error_console, progress_bars
 from hpvscope.errors import InputError, NotScorable
+from hpvscope.exports.stamps import RESEARCH_ONLY
 
 
 def predict(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hpvscope.cli.console import RESEARCH_ONLY, console, printable
+from hpvscope.cli.console import console, printable
+from hpvscope.exports.stamps import RESEARCH_ONLY
 
 if TYPE_CHECKING:
     from hpvscope.store.study import Study

@@ -33,7 +33,8 @@ def _command(kind: str) -> Callable[..., None]:
             raise InputError("--start and --from-scratch exclude each other. Give one of them.")
         from rich.table import Table
 
-        from hpvscope.cli.console import RESEARCH_ONLY, console, progress_bars
+        from hpvscope.cli.console import console, progress_bars
+        from hpvscope.exports.stamps import RESEARCH_ONLY
         from hpvscope.nets.devices import resolve_devices
         from hpvscope.nets.training.run import TrainingJob, train
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hpvscope.cli.console import RESEARCH_ONLY, console, progress_bars
+from hpvscope.cli.console import console, progress_bars
 from hpvscope.cli.status import StudyArgument
 from hpvscope.errors import InputError, NotEstimable
+from hpvscope.exports.stamps import RESEARCH_ONLY
 from hpvscope.files import atomic_path, write_text
 
 if TYPE_CHECKING:

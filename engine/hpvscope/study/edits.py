@@ -9,7 +9,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from hpvscope.errors import InputError
-from hpvscope.files import atomic_path, write_text
+from hpvscope.files import write_bytes, write_text
 from hpvscope.study.folder import StudyFolder
 
 
@@ -20,8 +20,7 @@ def store_upload(folder: StudyFolder, name: str, content: bytes) -> Path:
         path = folder.root / "tables" / (f"{plain.stem[:100]}{f'-{number}' if number > 1 else ''}{plain.suffix}")
         if not path.exists():
             break
-    with atomic_path(path) as partial:
-        partial.write_bytes(content)
+    write_bytes(path, content)
     return path
 
 
@@ -94,6 +93,5 @@ def _read(folder: StudyFolder) -> tomlkit.TOMLDocument:
 
 def _write(folder: StudyFolder, document: tomlkit.TOMLDocument) -> None:
     if folder.config.is_file():
-        with atomic_path(folder.config.with_suffix(".toml.bak")) as backup:
-            backup.write_bytes(folder.config.read_bytes())
+        write_bytes(folder.config.with_suffix(".toml.bak"), folder.config.read_bytes())
     write_text(folder.config, tomlkit.dumps(document))
